@@ -1,0 +1,178 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A chain is the middleware, flattened and composed. It does not change after New.
+type chain struct {
+	layers  []layer
+	handler Handler // nil if no layer has an Around
+	staged  bool    // some layer has an If, an Admit or a Done
+	timed   bool    // some layer has a Done, which is told durations
+}
+
+type layer struct {
+	Middleware
+	end         int  // the index after its last nested layer
+	conditional bool // it, or a layer around it, has an If
+}
+
+// maxNesting turns Layers that contain themselves into an error.
+const maxNesting = 100
+
+func (c *chain) flatten(middleware []Middleware, conditional bool, depth int) error {
+	if depth > maxNesting {
+		return fmt.Errorf("middleware is nested more than %d deep", maxNesting)
+	}
+	for _, m := range middleware {
+		at := len(c.layers)
+		c.layers = append(c.layers, layer{Middleware: m, conditional: conditional || m.If != nil})
+		if err := c.flatten(m.Layers, c.layers[at].conditional, depth+1); err != nil {
+			return err
+		}
+		c.layers[at].end = len(c.layers)
+		c.staged = c.staged || m.If != nil || m.Admit != nil || m.Done != nil
+		c.timed = c.timed || m.Done != nil
+	}
+	return nil
+}
+
+func (c *chain) blame(i int, err error) error {
+	return fmt.Errorf("middleware %s: %w", cmp.Or(c.layers[i].Name, fmt.Sprint(i+1)), err)
+}
+
+// attach attaches and composes the layers, and undoes the attaching if either fails.
+func (c *chain) attach(e *Executor) (err error) {
+	var attached []int
+	defer func() {
+		if err != nil {
+			c.terminate(e, attached, func(undoErr error) { err = errors.Join(err, undoErr) })
+		}
+	}()
+	for i, l := range c.layers {
+		if l.Attach == nil {
+			continue
+		}
+		if err := callInNew(func() error { return l.Attach(e) }); err != nil {
+			return c.blame(i, err)
+		}
+		attached = append(attached, i)
+	}
+	return c.compose()
+}
+
+func (c *chain) compose() error {
+	next := Handler(runTask)
+	for i, l := range slices.Backward(c.layers) {
+		if l.Around == nil {
+			continue
+		}
+		var wrapped Handler
+		err := callInNew(func() error {
+			if wrapped = l.Around(next); wrapped == nil {
+				return errors.New("its Around returned a nil Handler")
+			}
+			return nil
+		})
+		if err != nil {
+			return c.blame(i, err)
+		}
+		next = c.guard(i, wrapped, next)
+		c.handler = next
+	}
+	return nil
+}
+
+// callInNew returns a hook's panic as an error, since the caller of New is there to see it.
+func callInNew(hook func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = newPanicError(value)
+		}
+	}()
+	return hook()
+}
+
+// terminate runs the Terminated hooks of the given layers, last to first.
+func (c *chain) terminate(e *Executor, layers []int, fail func(error)) {
+	chore := e.chore()
+	ctx := &hookContext{values: chore.ctx, job: chore}
+	forEach(0, len(layers), func(n int) {
+		i := layers[len(layers)-1-n]
+		if c.layers[i].Terminated == nil {
+			return
+		}
+		var err error
+		defer func() {
+			if err != nil {
+				fail(c.blame(i, err))
+			}
+		}()
+		chore.protect(&err, func() error { return c.layers[i].Terminated(ctx, e) })
+	})
+}
+
+// Gauges returns the current readings of every layer, outermost first.
+func (e *Executor) Gauges() []Gauge {
+	var gauges []Gauge
+	for _, l := range e.chain.layers {
+		if l.Gauges == nil {
+			continue
+		}
+		e.chore().protect(new(error), func() error {
+			for _, g := range l.Gauges() {
+				g.Layer = l.Name
+				gauges = append(gauges, g)
+			}
+			return nil
+		})
+	}
+	return gauges
+}
+
+var errForeignJob = errors.New("executor: next was called with a Job that is not running")
+
+// guard stands in front of layer i. It gives the layers outside one view of those inside: a panic
+// is a *PanicError, and an error without a run of the task is NotStarted.
+func (c *chain) guard(i int, wrapped, next Handler) Handler {
+	conditional := c.layers[i].conditional
+	return func(ctx context.Context, job Job) (err error) {
+		j := job.record
+		if j == nil || j.trail == nil {
+			return errForeignJob
+		}
+		if conditional && !j.trail.stages[i].chosen {
+			return next(ctx, job)
+		}
+		runs := j.trail.runs.Load()
+		job.Attempt = max(job.Attempt, int(runs)+1)
+		returned := false
+		defer j.catch(&returned, &err)
+		err = wrapped(ctx, job)
+		returned = true
+		if j.trail.runs.Load() == runs && (runs == 0 || err != nil && !j.once()) {
+			return j.notRun(err)
+		}
+		return err
+	}
+}
+
+// runTask is the innermost Handler.
+func runTask(ctx context.Context, job Job) (err error) {
+	j := job.record
+	if j == nil || j.trail == nil || j.trail.over.Load() {
+		return errForeignJob
+	}
+	if j.once() && j.trail.runs.Load() > 0 {
+		return j.trail.result
+	}
+	j.trail.runs.Add(1)
+	j.protect(&j.trail.result, func() error { return j.task(ctx) })
+	j.trail.result = afterStart(j.trail.result)
+	return j.trail.result
+}

@@ -1,0 +1,182 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+)
+
+// A job is the executor's record of one submission. It is also the task's context (see
+// context.go), which keeps a plain job to one allocation. What only some jobs need hangs off it.
+type job struct {
+	// Set by the submitter before anyone else can see the job.
+	ctx        context.Context // the caller's cancellation, with the Admit hooks' values
+	e          *Executor
+	id         uint64
+	task       Task     // cleared under Executor.mu at the end
+	details    *details // nil without task options
+	waiter     *waiter  // nil for Execute, unless it blocks
+	trail      *trail   // nil without middleware
+	mode       mode
+	unattended bool  // nobody waits for the result, so errors are reported
+	ranked     bool  // has an option that bears on its place in the queue
+	late       bool  // came after the executor was sealed, and skips the chain
+	credit     uint8 // see intake
+
+	quiet bool // its error has been dealt with; set by whoever ends the job
+
+	// Guarded by Executor.mu.
+	position position
+	draining bool      // accepted from a running task during shutdown
+	node     node[job] // in the intake, or in a lane of the queue
+	hold     *hold     // while reserved or running
+
+	scope atomic.Pointer[scope]
+}
+
+// A mode is where a job runs and whether its caller can cancel it.
+type mode uint8
+
+const (
+	detached  mode = iota // on a Worker's goroutine; outlives its caller's context
+	attached              // on a Worker's goroutine
+	borrowing             // on its caller's goroutine
+)
+
+// A position is how far a job has come. Whoever moves a job out of blocked, queued or reserved,
+// under Executor.mu, must run it or end it: that is why it ends exactly once.
+type position uint8
+
+const (
+	unplaced position = iota // with its submitter, in the intake, or on its way to an ending
+	blocked                  // its submitter waits for room
+	queued
+	reserved // for a Worker whose factory is still setting up
+	running
+	ended
+)
+
+type details struct {
+	taskOptions
+	seat seat
+}
+
+// A waiter ties a job to whoever waits for it. Once the job is placed, the fields that change are
+// guarded by Executor.mu.
+type waiter struct {
+	receiver receiver
+	mailbox  chan verdict // of a caller that sleeps in Do or in Rejection.Wait
+	task     *job         // the running job that waits for this one, if any
+	watch    *watch       // while queued; always, for the job of a group
+	node     node[job]    // in watch
+}
+
+// A receiver takes the result of a job that runs on a Worker's goroutine.
+type receiver interface {
+	// settle is told the result first, outside the lock, before the Done hooks.
+	settle(j *job, err error)
+	// releaseLocked lets waiters go on, once the job is counted and its Worker is free.
+	releaseLocked()
+}
+
+var errUnderConstruction = errors.New("jobs cannot be submitted before New has returned")
+
+func (e *Executor) newJob(ctx context.Context, m mode, t Task, opts []TaskOption) (*job, error) {
+	switch {
+	case t == nil:
+		return nil, e.misuse(errNilTask)
+	case ctx == nil:
+		return nil, e.misuse(errNilContext)
+	case !e.built.Load():
+		return nil, e.misuse(errUnderConstruction)
+	}
+	j := allocateJob(m != detached, len(opts) > 0)
+	j.ctx, j.e, j.task, j.mode, j.unattended = ctx, e, t, m, m == detached
+	j.node.item = j
+	if d := j.details; d != nil {
+		if err := d.apply(opts); err != nil {
+			return nil, e.misuse(err)
+		}
+		j.ranked = d.priority != 0 || d.tenant != "" || d.key != "" || d.sheddable
+	}
+	return j, nil
+}
+
+// allocateJob makes a job and the parts it needs in one allocation.
+func allocateJob(withWaiter, withDetails bool) *job {
+	switch {
+	case withWaiter && withDetails:
+		all := new(struct {
+			j job
+			w waiter
+			d details
+		})
+		all.j.waiter, all.j.details = &all.w, &all.d
+		return &all.j
+	case withWaiter:
+		all := new(struct {
+			j job
+			w waiter
+		})
+		all.j.waiter = &all.w
+		return &all.j
+	case withDetails:
+		all := new(struct {
+			j job
+			d details
+		})
+		all.j.details = &all.d
+		return &all.j
+	}
+	return new(job)
+}
+
+// view is the job as users see it.
+func (j *job) view() Job {
+	v := Job{ID: j.id, Attempt: 1, record: j}
+	if d := j.details; d != nil {
+		v.Name, v.Tenant, v.SerialKey, v.Priority, v.Payload = d.name, d.tenant, d.key, d.priority, d.payload
+	}
+	if j.trail != nil {
+		v.Attempt = max(1, int(j.trail.runs.Load()))
+	}
+	if j.unattended {
+		v.task = j.task
+	}
+	return v
+}
+
+func (j *job) once() bool      { return j.details != nil && j.details.once }
+func (j *job) sheddable() bool { return j.ranked && j.details.sheddable }
+func (j *job) keyed() bool     { return j.ranked && j.details.key != "" }
+func (j *job) waiting() bool   { return j.position == blocked || j.position == queued }
+
+func (j *job) priority() int {
+	if !j.ranked {
+		return 0
+	}
+	return j.details.priority
+}
+
+func (j *job) tenant() string {
+	if !j.ranked {
+		return ""
+	}
+	return j.details.tenant
+}
+
+// group returns the job's Group, if it has one.
+func (j *job) group() *Group {
+	if j.mode != attached || j.waiter.watch == nil {
+		return nil
+	}
+	return j.waiter.watch.group
+}
+
+// older returns the earlier of two jobs, either of which may be nil.
+func older(a, b *job) *job {
+	if a == nil || b != nil && b.id < a.id {
+		return b
+	}
+	return a
+}

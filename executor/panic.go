@@ -1,0 +1,85 @@
+package executor
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+var errGoexit = errors.New("runtime.Goexit was called")
+
+// A PanicError is a panic, or a call of runtime.Goexit, in a task or a hook.
+type PanicError struct {
+	Value any    // what was passed to panic; for Goexit, an error that says so
+	Stack []byte // of the goroutine, at the panic
+
+	jobID    uint64
+	executor *Executor
+}
+
+// newPanicError is called from a deferred function, with the result of recover.
+func newPanicError(value any) *PanicError {
+	if value == nil {
+		value = errGoexit
+	}
+	return &PanicError{Value: value, Stack: debug.Stack()}
+}
+
+// Error quotes the panic's value, without the stack.
+func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
+
+// Unwrap returns Value if it is an error.
+func (p *PanicError) Unwrap() error {
+	err, _ := p.Value.(error)
+	return err
+}
+
+// ErrorType is the name that OpenTelemetry records as error.type.
+func (p *PanicError) ErrorType() string { return "panic" }
+
+// catch is deferred around users' code. Unless that code returned, catch turns its panic into
+// *err and reports it. Goexit cannot be stopped: the callers' own defers finish the job.
+func (j *job) catch(returned *bool, err *error) {
+	if *returned {
+		return
+	}
+	value := recover()
+	exiting := value == nil && j.trail != nil
+	if exiting && j.trail.goexit != nil {
+		*err = j.trail.goexit // an inner layer has reported it
+		return
+	}
+	p := newPanicError(value)
+	p.jobID, p.executor = j.id, j.e
+	if exiting {
+		j.trail.goexit = p
+	}
+	*err = p
+	j.report(p)
+}
+
+// protect calls a hook, and leaves its error or its panic in *err.
+func (j *job) protect(err *error, hook func() error) {
+	returned := false
+	defer j.catch(&returned, err)
+	*err = hook()
+	returned = true
+}
+
+// panickedWith says whether err holds a panic of j's own, and not one that a nested job returned.
+func (j *job) panickedWith(err error) bool {
+	p, ok := errors.AsType[*PanicError](err)
+	return ok && p.jobID == j.id && p.executor == j.e
+}
+
+// forEach calls f(from) to f(to-1), and goes on even if one of the calls ends the goroutine.
+func forEach(from, to int, f func(int)) {
+	defer func() {
+		if from < to {
+			forEach(from+1, to, f)
+		}
+	}()
+	for ; from < to; from++ {
+		f(from)
+	}
+}
