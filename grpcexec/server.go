@@ -1,0 +1,137 @@
+package grpcexec
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+
+	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/adapter"
+)
+
+// UnaryServerInterceptor runs each unary handler as a job of e, on the call's own goroutine and with
+// the job's context. The job is Sheddable and Once. A panic goes to e's error handler with its stack,
+// and the client gets Internal.
+//
+// It panics if e is nil.
+func UnaryServerInterceptor(e *executor.Executor, opts ...Option) grpc.UnaryServerInterceptor {
+	i := newInterceptor(e, opts)
+	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+		method := info.FullMethod
+		if i.bypasses(ctx, method) {
+			return handler(ctx, request)
+		}
+		var a answer
+		err := i.labels(ctx, method, method).Serve(ctx, e, func(ctx context.Context) error {
+			a.response, a.err = handler(ctx, request)
+			return i.result(ctx, &a, !isNil(a.response))
+		})
+		if err != nil && !a.stands {
+			return nil, i.refuse(ctx, method, err)
+		}
+		return a.response, a.err
+	}
+}
+
+// StreamServerInterceptor is [UnaryServerInterceptor] for streams. A stream holds its Worker until
+// its handler returns, so long-lived ones are best given an executor of their own.
+//
+// The stream's Context is the job's. gRPC's own RecvMsg and SendMsg do not heed it: while blocked,
+// they end only with the call itself.
+func StreamServerInterceptor(e *executor.Executor, opts ...Option) grpc.StreamServerInterceptor {
+	i := newInterceptor(e, opts)
+	return func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+		ctx, method := stream.Context(), info.FullMethod
+		if i.bypasses(ctx, method) {
+			return handler(service, stream)
+		}
+		route := method
+		if service == nil { // the UnknownServiceHandler, which takes any method that a client invents
+			route = adapter.Unrouted
+		}
+		s := &serverStream{ServerStream: stream}
+		err := i.labels(ctx, method, route).Serve(ctx, e, func(ctx context.Context) error {
+			s.ctx = ctx
+			s.answer.err = handler(service, s)
+			return i.result(ctx, &s.answer, s.sent.Load())
+		})
+		if err != nil && !s.answer.stands {
+			return i.refuse(ctx, method, err)
+		}
+		return s.answer.err
+	}
+}
+
+// An answer is what a handler returned.
+type answer struct {
+	response any
+	err      error
+	stands   bool // the client gets it even if the job has failed
+}
+
+// result is what the chain is told of an answer. It also decides whether the answer stands.
+func (i *interceptor) result(ctx context.Context, a *answer, responded bool) error {
+	if a.err == nil {
+		if a.stands = responded; responded {
+			return nil
+		}
+		a.err = adapter.Interruption(ctx) // being cut short must not pass for an empty success
+		return a.err
+	}
+	st := statusOf(a.err)
+	if err := adapter.Interruption(ctx); err != nil {
+		// These codes say only that the context ended. The job's error says why.
+		a.stands = st.Code() != codes.Canceled && st.Code() != codes.DeadlineExceeded && st.Code() != codes.Unknown &&
+			!isInternal(a.err)
+		return err
+	}
+	if isInternal(a.err) {
+		return a.err
+	}
+	if a.stands = true; i.failure(st.Code()) {
+		return &statusError{a.err, st}
+	}
+	return nil
+}
+
+// isInternal says whether a handler passed on a nested job's refusal or panic, whose text is not for
+// clients.
+func isInternal(err error) bool {
+	_, panicked := errors.AsType[*executor.PanicError](err)
+	return panicked || errors.Is(err, executor.ErrRejected)
+}
+
+// refuse answers for a handler that did not.
+func (i *interceptor) refuse(ctx context.Context, method string, err error) error {
+	st := statusFor(adapter.Judge(ctx, err))
+	if i.refusal != nil {
+		if reply := i.refusal(ctx, method, st, err); reply != nil {
+			return reply
+		}
+	}
+	return st.Err()
+}
+
+// isNil sees through the typed nil that generated code makes of a handler's "return nil, nil".
+func isNil(response any) bool {
+	v := reflect.ValueOf(response)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+type serverStream struct {
+	grpc.ServerStream
+	ctx    context.Context
+	sent   atomic.Bool // a proxy may still be sending from another goroutine when its handler returns
+	answer answer
+}
+
+func (s *serverStream) Context() context.Context { return s.ctx }
+
+func (s *serverStream) SendMsg(m any) error {
+	s.sent.Store(true)
+	return s.ServerStream.SendMsg(m)
+}

@@ -1,0 +1,77 @@
+package adapter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/penstock-go/penstock/executor"
+)
+
+// A Reason is why a job yielded no answer.
+type Reason int
+
+// The reasons.
+const (
+	Internal    Reason = iota // a panic, or a layer's own error
+	Unavailable               // refused or stopped
+	OverQuota                 // refused for the client's own rate or quota
+	TimedOut                  // by a layer, or by the caller's deadline
+	Canceled                  // by the caller
+	Invalid                   // a label was too long
+)
+
+// defaultRetryAfter is the wait asked of a refused client when no layer knows better.
+const defaultRetryAfter = time.Second
+
+// A Verdict is all that a client may know of a job's error.
+type Verdict struct {
+	Reason     Reason
+	Text       string
+	RetryAfter time.Duration // positive only if the task never ran
+}
+
+// Judge explains the error of a job that was submitted with the context caller.
+func Judge(caller context.Context, err error) Verdict {
+	if label, ok := errors.AsType[labelError](err); ok {
+		return Verdict{Reason: Invalid, Text: label.Error()}
+	}
+	_, panicked := errors.AsType[*executor.PanicError](err)
+	rejected := errors.Is(err, executor.ErrRejected)
+	switch {
+	case panicked:
+	case rejected && executor.NotStarted(err):
+		return refusal(err)
+	case errors.Is(caller.Err(), context.Canceled):
+		return Verdict{Reason: Canceled, Text: "request canceled"}
+	case rejected, errors.Is(err, executor.ErrStopped):
+		// The task ran, so nothing here invites the client to send the call again.
+		return Verdict{Reason: Unavailable, Text: "service unavailable"}
+	case errors.Is(err, context.DeadlineExceeded):
+		return Verdict{Reason: TimedOut, Text: "request timed out"}
+	}
+	return Verdict{Reason: Internal, Text: "internal error"}
+}
+
+func refusal(err error) Verdict {
+	after, _ := executor.RetryAfter(err)
+	if after <= 0 {
+		after = defaultRetryAfter
+	}
+	if errors.Is(err, executor.ErrOverQuota) {
+		return Verdict{OverQuota, "too many requests", after}
+	}
+	return Verdict{Unavailable, "service unavailable", after}
+}
+
+// Interruption is what the chain is told of a task that came to nothing after its context ended,
+// and nil while that context is live. The task's own error, be it a 500 or a broken connection, would
+// make a breaker blame the service for a caller who left.
+func Interruption(task context.Context) error {
+	err := task.Err()
+	if err != nil && errors.Is(context.Cause(task), executor.ErrStopped) {
+		return fmt.Errorf("%w: %w", executor.ErrStopped, err)
+	}
+	return err
+}
