@@ -1,0 +1,84 @@
+package otelsetup
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+)
+
+// flushSlots is room in the batcher's channel for the markers that ForceFlush sends through it.
+const flushSlots = 1024
+
+var (
+	errQueueFull = errors.New("the export queue was full (see OTEL_BSP_MAX_QUEUE_SIZE)")
+	errTooLate   = errors.New("the collector did not take them in time")
+)
+
+// A spanQueue is the SDK's batcher with its losses made known. On its own the batcher either drops
+// spans in silence or blocks the job, so the queue turns spans away before the batcher is full.
+type spanQueue struct {
+	sdktrace.SpanProcessor
+	size    int64
+	pending atomic.Int64 // accepted, and not yet exported
+	losses  losses
+	giveUp  context.CancelFunc // ends the export in progress, and fails all later ones at once
+}
+
+func newSpanQueue(exporter sdktrace.SpanExporter, size int) *spanQueue {
+	patience, giveUp := context.WithCancel(context.Background())
+	q := &spanQueue{size: int64(size), giveUp: giveUp}
+	q.SpanProcessor = sdktrace.NewBatchSpanProcessor(
+		&countingExporter{exporter, q, patience}, sdktrace.WithMaxQueueSize(size+flushSlots))
+	return q
+}
+
+func (q *spanQueue) OnEnd(span sdktrace.ReadOnlySpan) {
+	if !span.SpanContext().IsSampled() {
+		return
+	}
+	if q.pending.Add(1) > q.size {
+		q.pending.Add(-1)
+		q.losses.add(1, errQueueFull)
+		return
+	}
+	q.SpanProcessor.OnEnd(span)
+}
+
+// ForceFlush fails if spans are lost while it waits, whichever goroutine was exporting them.
+func (q *spanQueue) ForceFlush(ctx context.Context) error {
+	before := q.losses.count()
+	err := q.SpanProcessor.ForceFlush(ctx)
+	return errors.Join(err, q.losses.since(before))
+}
+
+// settle writes off what is still pending after shutdown, and returns all the losses.
+func (q *spanQueue) settle() error {
+	if pending := q.pending.Swap(0); pending > 0 {
+		q.losses.add(pending, errTooLate)
+	}
+	q.losses.report()
+	return q.losses.since(0)
+}
+
+type countingExporter struct {
+	sdktrace.SpanExporter
+	queue    *spanQueue
+	patience context.Context
+}
+
+// ExportSpans keeps its error for the losses to report, since the batcher would log every one.
+func (c *countingExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
+	if c.patience.Err() != nil {
+		return nil // they stay pending
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.patience, cancel)()
+	if err := c.SpanExporter.ExportSpans(ctx, spans); err != nil {
+		c.queue.losses.add(int64(len(spans)), err)
+	}
+	c.queue.pending.Add(-int64(len(spans)))
+	return nil
+}

@@ -1,0 +1,84 @@
+package otelexec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel/codes"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/penstock-go/penstock/executor"
+)
+
+// realWait is the shortest wait that gets a span. Less is only a Worker waking up.
+const realWait = time.Millisecond
+
+// startSpan gives the span no attributes yet: they cost least in one call, and only a recorded span
+// needs them.
+func (l *layer) startSpan(ctx context.Context, job executor.Job) (context.Context, error) {
+	var opts []trace.SpanStartOption
+	if l.linkedRoots && job.Task() != nil {
+		opts = []trace.SpanStartOption{trace.WithNewRoot(), trace.WithLinks(trace.LinkFromContext(ctx))}
+	}
+	var name string
+	if l.spanName != nil {
+		name = l.spanName(job)
+	}
+	ctx, _ = l.tracer.Start(ctx, label(cmp.Or(name, job.Name, job.Executor().Name())), opts...)
+	return ctx, nil
+}
+
+// recordingSpan returns the job's span, or nil if there is nothing to write to.
+func (l *layer) recordingSpan(ctx context.Context) trace.Span {
+	if l.tracer == nil {
+		return nil // the span in ctx is the submitter's
+	}
+	if span := trace.SpanFromContext(ctx); span.IsRecording() {
+		return span
+	}
+	return nil
+}
+
+// traceWait adds the wait's span in retrospect, so that jobs that do not wait pay nothing for it.
+func (l *layer) traceWait(ctx context.Context, result executor.Result) {
+	if result.Waited < realWait {
+		return
+	}
+	end := time.Now().Add(-result.Ran)
+	_, span := l.tracer.Start(ctx, "queued", trace.WithTimestamp(end.Add(-result.Waited)))
+	span.End(trace.WithTimestamp(end))
+}
+
+func (l *layer) describe(ctx context.Context, span trace.Span, job executor.Job, e *ending, result executor.Result) {
+	span.SetAttributes(e.attributes...)
+	if job.Tenant != "" {
+		span.SetAttributes(tenantKey.String(label(job.Tenant)))
+	}
+	if job.Priority != 0 {
+		span.SetAttributes(priorityKey.Int(job.Priority))
+	}
+	if job.Attempt > 1 {
+		span.SetAttributes(attemptsKey.Int(job.Attempt))
+	}
+	if result.Err != nil {
+		describeError(span, result.Err)
+	}
+	if l.spanAttributes != nil {
+		span.SetAttributes(l.spanAttributes(ctx, job)...)
+	}
+}
+
+func describeError(span trace.Span, err error) {
+	span.SetStatus(codes.Error, clip(err.Error(), maxMessageBytes))
+	if p, ok := errors.AsType[*executor.PanicError](err); ok {
+		span.AddEvent(semconv.ExceptionEventName, trace.WithAttributes(
+			semconv.ExceptionType(fmt.Sprintf("%T", p.Value)),
+			semconv.ExceptionMessage(clip(fmt.Sprint(p.Value), maxMessageBytes)),
+			semconv.ExceptionStacktrace(clip(string(p.Stack), maxStackBytes)),
+		))
+	}
+}
