@@ -1,0 +1,63 @@
+package policies
+
+import (
+	"context"
+	"errors"
+
+	"github.com/penstock-go/penstock/executor"
+)
+
+// Refusals. Each also matches [executor.ErrRejected].
+var (
+	// ErrCircuitOpen means that a [CircuitBreaker] is open. [executor.RetryAfter] says for how long.
+	ErrCircuitOpen error = &sentinel{"circuit_open", "circuit breaker is open", executor.ErrRejected}
+	// ErrRateLimited means that a [RateLimit] had no token. It matches [executor.ErrOverQuota], and
+	// [executor.RetryAfter] says when the next token is due.
+	ErrRateLimited error = &sentinel{"rate_limited", "rate limit exceeded", executor.ErrOverQuota}
+	// ErrBulkheadFull means that a [Bulkhead] had no room for the job's key.
+	ErrBulkheadFull error = &sentinel{"bulkhead_full", "bulkhead is full", executor.ErrRejected}
+)
+
+// ErrTimeout means that a task outlasted its [Timeout]. It matches [context.DeadlineExceeded], but
+// the expiry of the caller's own deadline never matches ErrTimeout.
+var ErrTimeout error = &sentinel{"timeout", "timed out", context.DeadlineExceeded}
+
+type sentinel struct {
+	code, text string
+	kind       error // the wider error that this one also matches
+}
+
+func (s *sentinel) Error() string        { return s.text }
+func (s *sentinel) Is(target error) bool { return errors.Is(s.kind, target) }
+
+// ErrorType is the name that OpenTelemetry records as error.type.
+func (s *sentinel) ErrorType() string { return s.code }
+
+func isPanic(err error) bool {
+	_, ok := errors.AsType[*executor.PanicError](err)
+	return ok
+}
+
+// A verdict is what an attempt says about the health of whatever its task calls.
+type verdict int
+
+const (
+	failure verdict = iota
+	success
+	inconclusive // refused, or cancelled by its caller
+)
+
+// verdictOf judges an attempt that ran with ctx and returned err.
+func verdictOf(ctx context.Context, err error) verdict {
+	switch {
+	case err == nil:
+		return success
+	case isPanic(err), errors.Is(err, ErrTimeout) && !executor.NotStarted(err):
+		return failure
+	case executor.NotStarted(err), errors.Is(err, executor.ErrRejected), errors.Is(err, context.Canceled):
+		return inconclusive
+	case errors.Is(ctx.Err(), context.Canceled):
+		return inconclusive // many clients report a cancellation with an error of their own
+	}
+	return failure
+}
