@@ -134,7 +134,6 @@ func (j *job) disown() {
 	j.dropMailbox()
 	if !v.ended {
 		j.cancel(errGoexit)
-		j.lockWorker()
-		j.endCanceled()
+		_ = j.run() // finds it abandoned, and frees the Worker
 	}
 }

@@ -9,7 +9,9 @@ import (
 func (j *job) run() (err error) {
 	j.lockWorker()
 	if j.abandoned() {
-		return j.endCanceled()
+		err = j.e.cancellationOf(j)
+		j.end(Canceled, err)
+		return err
 	}
 	defer func() {
 		var outcome Outcome
@@ -71,11 +73,7 @@ func (j *job) refuse(cause error) error {
 	return err
 }
 
-func (j *job) endCanceled() error {
-	err := j.e.cancellationOf(j)
-	j.end(Canceled, err)
-	return err
-}
+func (j *job) endCanceled() { j.end(Canceled, j.e.cancellationOf(j)) }
 
 func dropAll(jobs []*job, err error) {
 	forEach(0, len(jobs), func(i int) { jobs[i].end(Dropped, err) })

@@ -3,17 +3,26 @@ package executor_test
 import (
 	"context"
 	"errors"
+	"flag"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/penstock-go/penstock/executor"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Defaults, which the command line overrides. A seed of 0 is a random one.
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "400")
+	_ = flag.Set("rapid.steps", "80")
+	goleak.VerifyTestMain(m)
+}
 
 var (
 	background = context.Background()
@@ -191,4 +200,21 @@ func abort(context.Context, *executor.Rejection) error             { return nil 
 
 var policies = map[string]executor.RejectionPolicy{
 	"abort": abort, "block": block, "caller-runs": callerRuns, "discard": discard, "discard-oldest": discardOldest,
+}
+
+func goexit(context.Context) error {
+	runtime.Goexit()
+	return nil
+}
+
+func untilCancelled(ctx context.Context) error {
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+func sleep(d time.Duration) executor.Task {
+	return func(context.Context) error {
+		time.Sleep(d)
+		return nil
+	}
 }

@@ -98,6 +98,7 @@ func (q *queue) remove(j *job) {
 	}
 	q.reorderShedding(l)
 	if j.ranked {
+		l.servedSheddable = l.servedSheddable && l.sheddable.len > 0
 		q.ageListOf(j).remove(&j.details.seat.byAge)
 		j.details.seat.lane = nil
 		q.forgetIfEmpty(l)

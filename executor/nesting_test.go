@@ -1,0 +1,196 @@
+package executor_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/penstock-go/penstock/executor"
+)
+
+func fibonacci(p *pool, n int) func(context.Context) (int, error) {
+	return func(ctx context.Context) (int, error) {
+		if n < 2 {
+			return n, nil
+		}
+		switch n % 3 {
+		case 0:
+			both, err := executor.All(ctx, p.Executor, []func(context.Context) (int, error){fibonacci(p, n-1), fibonacci(p, n-2)})
+			if err != nil {
+				return 0, err
+			}
+			return both[0] + both[1], nil
+		default:
+			forked, err := executor.Submit(ctx, p.Executor, fibonacci(p, n-1))
+			if err != nil {
+				return 0, err
+			}
+			b, callErr := executor.Call(ctx, p.Executor, fibonacci(p, n-2))
+			a, err := forked.Wait(ctx)
+			return a + b, errors.Join(err, callErr)
+		}
+	}
+}
+
+func TestG9_NestingCannotDeadlock(t *testing.T) {
+	keyK := executor.SerialKey("k")
+	for _, workers := range []int{1, 2, 5} {
+		for _, queue := range []int{0, 2, 1024} {
+			bubble(t, fmt.Sprint("fork and join on ", workers, " Workers and a queue of ", queue), func(t *testing.T) {
+				p := newPool(t, executor.Fixed(workers), executor.WithQueueCapacity(queue), executor.WithRejection(block))
+				got, err := executor.Call(background, p.Executor, fibonacci(p, 15))
+				must(t, err)
+				equal(t, "result", got, 610)
+			})
+		}
+	}
+	bubble(t, "a loan reaches the jobs ahead at a serial key", func(t *testing.T) {
+		p := newPool(t, executor.Single())
+		var order record[string]
+		must(t, p.Do(background, func(ctx context.Context) error {
+			must(t, p.Execute(background, order.task("execute"), keyK))
+			spawn(func() error { return p.Do(background, order.task("stranger's do"), keyK) })
+			return p.Do(ctx, order.task("own do"), keyK)
+		}))
+		sequence(t, "order", order.all(), "execute", "stranger's do", "own do")
+	})
+	bubble(t, "a loan is made when a busy key comes free", func(t *testing.T) {
+		p := newPool(t, executor.Fixed(2))
+		time.AfterFunc(time.Second, p.hold(1, keyK))
+		must(t, p.Do(background, func(ctx context.Context) error {
+			p.hold(1, executor.Priority(1)) // takes the other Worker next
+			return p.Do(ctx, nop, keyK)
+		}))
+	})
+	bubble(t, "a loan waits for Resume, or for shutdown", func(t *testing.T) {
+		for _, resume := range []func(*pool){(*pool).Resume, func(p *pool) { must(t, p.Close()) }} {
+			p := newPool(t, executor.Single(), executor.WithQueueCapacity(0), executor.WithRejection(block))
+			result := spawn(func() error {
+				return p.Do(background, func(ctx context.Context) error {
+					p.Pause()
+					return p.Do(ctx, nop)
+				})
+			})
+			equal(t, "blocked", p.settled().Blocked, 1)
+			resume(p)
+			must(t, <-result)
+		}
+	})
+	bubble(t, "a job run in its caller lends that task's Worker", func(t *testing.T) {
+		p := newPool(t, executor.Single(), executor.WithQueueCapacity(1), executor.WithRejection(callerRuns))
+		must(t, p.Do(background, func(ctx context.Context) error {
+			queued := p.submit(ctx, nop)
+			return errorOf(p.submit(ctx, func(ctx context.Context) error {
+				_, err := queued.Wait(ctx)
+				return err
+			}))
+		}))
+	})
+	bubble(t, "a loan passes through another executor", func(t *testing.T) {
+		p, other := newPool(t, executor.Single()), newPool(t)
+		must(t, p.Do(background, func(ctx context.Context) error {
+			return other.Do(ctx, func(ctx context.Context) error { return p.Do(ctx, nop) })
+		}))
+	})
+	bubble(t, "a group's owner runs jobs that are added while it waits", func(t *testing.T) {
+		p := newPool(t, executor.Fixed(2))
+		must(t, p.Do(background, func(ctx context.Context) error {
+			g := executor.NewGroup(ctx, p.Executor)
+			must(t, g.Go(func(context.Context) error {
+				time.Sleep(time.Second)
+				ran := make(chan struct{})
+				defer func() { <-ran }()
+				return g.Go(func(context.Context) error {
+					close(ran)
+					return nil
+				})
+			}))
+			return g.Wait()
+		}))
+	})
+}
+
+func TestG9_ALoanIsOneWorker(t *testing.T) {
+	bubble(t, "one job at a time", func(t *testing.T) {
+		p := newPool(t, executor.Single())
+		start := time.Now()
+		must(t, p.Do(background, func(ctx context.Context) error {
+			var wg sync.WaitGroup
+			for range 5 {
+				wg.Go(func() { must(t, p.Do(ctx, sleep(time.Second))) })
+			}
+			wg.Wait()
+			return nil
+		}))
+		equal(t, "took", time.Since(start), 5*time.Second)
+	})
+	bubble(t, "void once the task returns, and kept by a job that has it", func(t *testing.T) {
+		p := newPool(t, executor.Single())
+		var stale context.Context
+		start := time.Now()
+		must(t, errorOf(p.submit(background, func(ctx context.Context) error {
+			stale = context.WithoutCancel(ctx)
+			spawn(func() error { return p.Do(stale, sleep(time.Second)) })
+			return nil
+		})))
+		equal(t, "the lender ended after", time.Since(start), 0)
+		must(t, p.Do(stale, nop))
+		equal(t, "the next job started after", time.Since(start), time.Second)
+	})
+	bubble(t, "not made to background work of another executor", func(t *testing.T) {
+		p, other := newPool(t, executor.Single()), newPool(t)
+		must(t, p.Do(background, func(ctx context.Context) error {
+			must(t, other.Execute(ctx, func(ctx context.Context) error { return p.Do(ctx, nop) }))
+			equal(t, "queued", p.settled().Queued, 1)
+			return nil
+		}))
+	})
+}
+
+func TestG9_WaitingOnOnesOwnKeyIsAnError(t *testing.T) {
+	keyK := executor.SerialKey("k")
+	waits := map[string]func(context.Context, *pool) error{
+		"Do": func(ctx context.Context, p *pool) error { return p.Do(ctx, nop, keyK) },
+		"Wait": func(ctx context.Context, p *pool) error {
+			_, err := p.submit(ctx, nop, keyK).Wait(ctx)
+			return err
+		},
+		"a group": func(ctx context.Context, p *pool) error {
+			g := executor.NewGroup(ctx, p.Executor)
+			must(p.t, g.Go(nop, keyK))
+			return g.Wait()
+		},
+		"a blocked submission": func(ctx context.Context, p *pool) error {
+			must(p.t, p.Execute(ctx, nop, keyK))
+			return p.Execute(ctx, nop, keyK)
+		},
+		"a child's Do": func(ctx context.Context, p *pool) error {
+			return p.Do(ctx, func(ctx context.Context) error { return p.Do(ctx, nop, keyK) })
+		},
+		"the Do of a child on another Worker": func(ctx context.Context, p *pool) error {
+			child := p.submit(ctx, func(ctx context.Context) error { return p.Do(ctx, nop, keyK) })
+			synctest.Wait()
+			_, err := child.Wait(ctx)
+			return err
+		},
+	}
+	for name, wait := range waits {
+		bubble(t, name, func(t *testing.T) {
+			p := newPool(t, executor.Fixed(2), executor.WithQueueCapacity(1), executor.WithRejection(block))
+			is(t, p.Do(background, func(ctx context.Context) error { return wait(ctx, p) }, keyK), executor.ErrWouldDeadlock)
+		})
+	}
+	bubble(t, "one's own future", func(t *testing.T) {
+		own := make(chan *executor.Future[int], 1)
+		f := newPool(t).submit(background, func(ctx context.Context) error {
+			_, err := (<-own).Wait(ctx)
+			return err
+		})
+		own <- f
+		is(t, errorOf(f), executor.ErrWouldDeadlock)
+	})
+}
