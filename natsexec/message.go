@@ -1,0 +1,101 @@
+package natsexec
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/nats-io/nats.go"
+)
+
+// A Message is a job as it travels.
+type Message struct {
+	// Name chooses the [Handler], and names the executor's job. It is the end of a NATS subject: up
+	// to 128 bytes, without spaces or wildcards, such as "resize" or "email.welcome".
+	Name string
+	// Data is the payload. With the headers it must fit the server's limit, by default 1 MiB.
+	Data []byte
+	// ID is optional, and up to 256 bytes. A job is dropped as a duplicate if the queue was given
+	// the same ID within its stream's window, by default two minutes.
+	ID string
+	// Failures is how often the job has failed before. Consume sets it, and Publish ignores it.
+	Failures int
+}
+
+const (
+	versionHeader = "Penstock-Version"
+	version       = "1"
+
+	maxNameLength = 128
+	maxIDLength   = 256
+	maxTextLength = 1024
+)
+
+func checkName(name string) error {
+	if len(name) > maxNameLength {
+		return fmt.Errorf("the job name has %d bytes; the limit is %d", len(name), maxNameLength)
+	}
+	if plainText(name) != name || strings.ContainsAny(name, " *>") || slices.Contains(strings.Split(name, "."), "") {
+		return fmt.Errorf("job name %q is not words joined by dots, without spaces or wildcards", name)
+	}
+	return nil
+}
+
+func checkID(id string) error {
+	if len(id) > maxIDLength {
+		return fmt.Errorf("the ID has %d bytes; the limit is %d", len(id), maxIDLength)
+	}
+	if plainText(id) != id {
+		// The header would be altered on its way, and could then equal another job's.
+		return fmt.Errorf("ID %q is not one line of UTF-8 without spaces around it", id)
+	}
+	return nil
+}
+
+// checkVersion lets a message without the header pass for version 1, so that one can be sent by hand.
+func checkVersion(h headers) error {
+	if v := h.Get(versionHeader); v != version && v != "" {
+		return fmt.Errorf("the message has format version %.20q; this consumer reads version %s", v, version)
+	}
+	return nil
+}
+
+// plainText makes an outsider's text fit for a header, a log or a span: one short line of UTF-8.
+func plainText(s string) string {
+	s = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r // an invalid byte arrives, and leaves, as utf8.RuneError
+	}, s)
+	if len(s) > maxTextLength {
+		end := maxTextLength
+		for !utf8.RuneStart(s[end]) {
+			end--
+		}
+		s = s[:end]
+	}
+	return strings.TrimSpace(s)
+}
+
+// sizeOf is what counts against a size limit: the headers and the body.
+func sizeOf(m *nats.Msg) int { return m.Size() - len(m.Subject) }
+
+// headers reads names in any case: NATS keeps their spelling, and clients differ in it. It is an
+// OpenTelemetry TextMapCarrier.
+type headers nats.Header
+
+func (h headers) Get(name string) string {
+	for key, values := range h {
+		if len(key) == len(name) && strings.EqualFold(key, name) && len(values) > 0 {
+			return strings.TrimSpace(values[0])
+		}
+	}
+	return ""
+}
+
+func (h headers) Set(name, value string) { h[name] = []string{value} }
+func (h headers) Keys() []string         { return slices.Collect(maps.Keys(h)) }

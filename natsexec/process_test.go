@@ -1,0 +1,175 @@
+package natsexec_test
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/natsexec"
+)
+
+const (
+	roleVariable = "NATSEXEC_TEST_ROLE"
+	childWorkers = 8
+)
+
+func TestMain(m *testing.M) {
+	if role := os.Getenv(roleVariable); role != "" {
+		consumeAs(role, os.Args[1])
+	}
+	check(flag.Set("test.parallel", "8")) // the tests mostly wait for their servers
+	os.Exit(m.Run())
+}
+
+// consumeAs is the main function of a consumer process. It reports on its standard output.
+func consumeAs(role, url string) {
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin) // ends with the test's process
+		os.Exit(0)
+	}()
+	// Long lines soon fill the pipe, so the process cannot get far ahead of the test.
+	report := func(event string, m natsexec.Message) { fmt.Printf("%s %-200s\n", event, m.Data) }
+	var runs atomic.Int64
+	handler := func(_ context.Context, m natsexec.Message) error {
+		if role == "victim" && runs.Add(1) > 500 || string(m.Data) == "poison" {
+			report("stuck", m)
+			select {}
+		}
+		report("done", m)
+		return nil
+	}
+	ctx := context.Background()
+	q := must(natsexec.Open(ctx, connect(url), "test",
+		natsexec.WithAckWait(time.Second), natsexec.WithMaxFailures(1), natsexec.WithBackoff(10*time.Millisecond, 20*time.Millisecond)))
+	panic(q.Consume(ctx, must(executor.New(executor.Fixed(childWorkers))), natsexec.Handlers{"job": handler}))
+}
+
+type report struct{ role, event, job string }
+
+// spawn starts a consumer process, and returns a function that sends it SIGKILL.
+func (r *rig) spawn(role string, reports chan<- report) (kill func()) {
+	cmd := exec.Command(must(os.Executable()), r.server.ClientURL())
+	cmd.Env = append(os.Environ(), roleVariable+"="+role)
+	cmd.Stderr = r.Output()
+	must(cmd.StdinPipe())
+	out, in, err := os.Pipe() // unlike StdoutPipe, it can be read to its end after Wait
+	check(err)
+	cmd.Stdout = in
+	check(cmd.Start())
+	in.Close()
+	go func() {
+		defer out.Close()
+		for lines := bufio.NewScanner(out); lines.Scan(); {
+			event, job, _ := strings.Cut(strings.TrimSpace(lines.Text()), " ")
+			select {
+			case reports <- report{role, event, job}:
+			case <-r.Context().Done():
+				return
+			}
+		}
+	}()
+	kill = func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}
+	r.Cleanup(kill)
+	return kill
+}
+
+func TestThreeProcessesLoseNoJobToSIGKILLAndAServerRestart(t *testing.T) {
+	const jobs = 10_000
+	r := parallelRig(t)
+	r.publish(jobs)
+	reports := make(chan report)
+	done, seen := map[string]bool{}, map[string]int{}
+	readUntil := func(enough func() bool) {
+		for !enough() {
+			got := receive(r, reports)
+			seen[got.role+" "+got.event]++
+			if got.event == "done" {
+				done[got.job] = true
+			}
+		}
+	}
+
+	kill := r.spawn("victim", reports)
+	readUntil(func() bool { return seen["victim stuck"] == childWorkers }) // so it dies with jobs half done
+	r.spawn("second", reports)
+	r.spawn("third", reports)
+	r.until("both are connected", func() bool { return r.server.NumClients() == 4 })
+	readUntil(func() bool { return len(done) >= 3000 })
+	kill()
+	readUntil(func() bool { return len(done) >= 5000 })
+	r.restartServer()
+	if left := r.count(jobsStream); left < 1000 {
+		t.Errorf("only %d jobs were left at the restart", left)
+	}
+	readUntil(func() bool { return len(done) == jobs })
+
+	go func() { // jobs whose acknowledgement was lost run again
+		for t.Context().Err() == nil {
+			select {
+			case <-reports:
+			case <-t.Context().Done():
+			}
+		}
+	}()
+	r.drained(0)
+	t.Log(seen)
+}
+
+func TestJobThatKeepsKillingItsProcessDies(t *testing.T) {
+	r := parallelRig(t)
+	r.send("job", nil, []byte("poison"))
+	for crashes := 0; ; crashes++ {
+		reports := make(chan report, childWorkers)
+		kill := r.spawn("any", reports)
+		r.until("the job runs or is dead", func() bool { return len(reports) > 0 || r.count(jobsStream) == 0 })
+		kill()
+		if len(reports) == 0 {
+			break
+		}
+		if crashes == 4 { // the first delivery leaves no record
+			t.Fatal("it is still being run")
+		}
+	}
+	equal(r, "reason", r.letter().Header.Get("Penstock-Dead-Reason"), "crashes")
+}
+
+func TestJobsCaughtInACrashTakeTurns(t *testing.T) {
+	r := parallelRig(t, natsexec.WithAckWait(time.Second))
+	r.publish(2)
+	// To the server, a closed connection is a crash. The second leaves a record.
+	for range 2 {
+		js := connect(r.server.ClientURL())
+		q := must(natsexec.Open(t.Context(), js, "test", natsexec.WithAckWait(time.Second), natsexec.WithLogger(slog.New(slog.DiscardHandler))))
+		running := make(chan string, 16)
+		go func() {
+			_ = q.Consume(t.Context(), r.executor(executor.Fixed(2)), natsexec.Handlers{"job": func(_ context.Context, m natsexec.Message) error {
+				running <- string(m.Data)
+				<-t.Context().Done()
+				return nil
+			}})
+		}()
+		receive(r, running)
+		receive(r, running)
+		js.Conn().Close()
+	}
+
+	before, open, e := r.deliveries(), make(gate), r.executor(executor.Fixed(4))
+	r.consume(e, open.handle)
+	r.until("one is put off again and again", func() bool { return r.deliveries() > before+10 })
+	equal(r, "started", e.Stats().Submitted, 1)
+	close(open)
+	r.drained(0)
+}
