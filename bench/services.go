@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/bulkhead"
+	"github.com/failsafe-go/failsafe-go/failsafegrpc"
+	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/penstock-go/penstock/grpcexec"
+	"github.com/penstock-go/penstock/httpexec"
+)
+
+func httpBulkhead(w *workload) failsafe.Policy[*http.Response] {
+	return bulkhead.NewBuilder[*http.Response](uint(w.workers)).WithMaxWaitTime(time.Minute).Build() //nolint:bodyclose // a type argument, not a response
+}
+
+// wrappers compares Penstock's wrapper of a T with failsafe-go's and with none, each driven alike.
+func wrappers[T any](drive func(*workload, T) runner, penstock, failsafeGo func(*workload) T, bare T) []contender {
+	return []contender{
+		{"Penstock", ours, func(w *workload) runner { return drive(w, penstock(w)) }},
+		{"failsafe-go", peer, func(w *workload) runner { return drive(w, failsafeGo(w)) }},
+		{"unwrapped (floor)", floor, func(w *workload) runner { return drive(w, bare) }},
+	}
+}
+
+var noContent = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
+
+func httpServers(drive func(*workload, http.Handler) runner) []contender {
+	return wrappers[http.Handler](drive,
+		func(w *workload) http.Handler { return httpexec.Middleware(w.executor())(noContent) },
+		func(w *workload) http.Handler { return failsafehttp.NewHandler(noContent, httpBulkhead(w)) },
+		noContent)
+}
+
+func routed(h http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /items", h)
+	return mux
+}
+
+type nullWriter struct{ header http.Header }
+
+func (w nullWriter) Header() http.Header       { return w.header }
+func (nullWriter) Write(p []byte) (int, error) { return len(p), nil }
+func (nullWriter) WriteHeader(int)             {}
+
+func callHandler(w *workload, h http.Handler) runner {
+	h = routed(h)
+	return w.batches(func(n int) {
+		out, request := nullWriter{http.Header{}}, httptest.NewRequestWithContext(w.ctx, http.MethodGet, "/items", nil)
+		for range n {
+			h.ServeHTTP(out, request)
+		}
+	})
+}
+
+func serveHandler(w *workload, h http.Handler) runner {
+	server := httptest.NewServer(routed(h))
+	transport := &http.Transport{MaxIdleConnsPerHost: w.callers}
+	w.onClose(server.Close)
+	return roundTrips(w, transport, server.URL)
+}
+
+func roundTrips(w *workload, transport http.RoundTripper, url string) runner {
+	request := must(http.NewRequestWithContext(w.ctx, http.MethodGet, url+"/items", nil))
+	return w.calls(func() error { return roundTrip(transport, request) })
+}
+
+func roundTrip(transport http.RoundTripper, request *http.Request) error {
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusNoContent {
+		return &httpexec.StatusError{Code: response.StatusCode}
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
+}
+
+// answerAtOnce stands in for the network, so that only the wrapper is timed.
+type answerAtOnce struct{}
+
+func (answerAtOnce) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
+}
+
+var httpClients = wrappers[http.RoundTripper](
+	func(w *workload, t http.RoundTripper) runner { return roundTrips(w, t, "http://127.0.0.1") },
+	func(w *workload) http.RoundTripper { return httpexec.Transport(w.executor(), answerAtOnce{}) },
+	func(w *workload) http.RoundTripper {
+		return failsafehttp.NewRoundTripper(answerAtOnce{}, httpBulkhead(w))
+	},
+	answerAtOnce{})
+
+func grpcServers(drive func(*workload, grpc.UnaryServerInterceptor) runner) []contender {
+	return wrappers[grpc.UnaryServerInterceptor](drive,
+		func(w *workload) grpc.UnaryServerInterceptor {
+			return grpcexec.UnaryServerInterceptor(w.executor(), grpcexec.WithPooledHealthChecks())
+		},
+		func(w *workload) grpc.UnaryServerInterceptor {
+			return failsafegrpc.NewUnaryServerInterceptor(w.bulkhead())
+		},
+		func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+			return handler(ctx, request)
+		})
+}
+
+func callInterceptor(w *workload, intercept grpc.UnaryServerInterceptor) runner {
+	info := &grpc.UnaryServerInfo{FullMethod: "/shop.Items/Get"}
+	echo := func(_ context.Context, request any) (any, error) { return request, nil }
+	return w.calls(func() error {
+		_, err := intercept(w.ctx, info, info, echo)
+		return err
+	})
+}
+
+func serveInterceptor(w *workload, intercept grpc.UnaryServerInterceptor) runner {
+	server, listener := grpc.NewServer(grpc.UnaryInterceptor(intercept)), must(net.Listen("tcp", "127.0.0.1:0"))
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	go func() { check(server.Serve(listener)) }()
+	w.onClose(server.Stop)
+	conn := must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	w.onClose(func() { check(conn.Close()) })
+	client := grpc_health_v1.NewHealthClient(conn)
+	return w.calls(func() error {
+		_, err := client.Check(w.ctx, &grpc_health_v1.HealthCheckRequest{})
+		return err
+	})
+}
+
+func invokeAtOnce(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error {
+	return nil
+}
+
+var grpcClients = wrappers[grpc.UnaryClientInterceptor](
+	func(w *workload, intercept grpc.UnaryClientInterceptor) runner {
+		return w.calls(func() error { return intercept(w.ctx, "/shop.Items/Get", nil, nil, nil, invokeAtOnce) })
+	},
+	func(w *workload) grpc.UnaryClientInterceptor { return grpcexec.UnaryClientInterceptor(w.executor()) },
+	func(w *workload) grpc.UnaryClientInterceptor {
+		return failsafegrpc.NewUnaryClientInterceptor(w.bulkhead())
+	},
+	func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, _ ...grpc.CallOption) error {
+		return invoke(ctx, method, request, reply, conn)
+	})
