@@ -3,7 +3,6 @@ package grpcexec
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -29,28 +28,29 @@ func UnaryClientInterceptor(e *executor.Executor, opts ...Option) grpc.UnaryClie
 		if i.bypasses(ctx, method) {
 			return invoke(ctx, method, request, reply, conn, callOpts...)
 		}
-		c := &call{interceptor: i, idempotent: i.idempotent[strings.TrimPrefix(method, "/")]}
-		err := i.labels(ctx, method, method).Send(ctx, e, func(ctx context.Context) error {
+		c := &call{interceptor: i, kind: adapter.Outgoing}
+		if i.idempotent[strings.TrimPrefix(method, "/")] {
+			c.kind = adapter.Repeatable
+		}
+		err := i.labels(ctx, method, method).Do(ctx, e, c.kind, func(ctx context.Context) error {
 			if !c.final {
 				c.final, c.answered, c.result = true, false, errPanicked
 				c.record(ctx, invoke(ctx, method, request, reply, conn, callOpts...))
 			}
 			return c.result
-		}, c.idempotent)
+		})
 		if c.answered && (err == nil || c.err != nil && ctx.Err() == nil) {
 			return c.err
 		}
-		err = cmp.Or(err, c.result) // a layer may have swallowed it, but has no reply to put in its place
-		return &statusError{err, statusFor(adapter.Judge(ctx, err))}
+		cause := cmp.Or(err, c.result) // a layer may have swallowed the error
+		return &statusError{cause, statusFor(adapter.Judge(ctx, cause, executor.NotStarted(err)))}
 	}
 }
-
-var errPanicked = executor.Permanent(errors.New("grpcexec: the call panicked"))
 
 // A call is one outgoing call, over all its attempts. Its fields speak of the latest.
 type call struct {
 	*interceptor
-	idempotent bool
+	kind adapter.Kind
 
 	answered bool  // it ran to its end
 	err      error // what the invoker returned
@@ -64,7 +64,7 @@ func (c *call) record(task context.Context, err error) {
 		return
 	}
 	st := statusOf(err)
-	c.final = !c.idempotent || !slices.Contains(c.retryCodes, st.Code())
+	c.final = c.kind != adapter.Repeatable || !slices.Contains(c.retryCodes, st.Code())
 	c.result = adapter.Interruption(task)
 	if c.answered = c.result == nil; c.answered && (!c.final || c.failure(st.Code())) {
 		c.result = withRetryInfo(&statusError{err, st}, st)

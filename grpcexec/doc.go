@@ -13,5 +13,5 @@
 //	Unavailable                    ShutdownNow cancelled it, or it returned another executor's refusal
 //	Canceled                       the client left
 //	InvalidArgument                the route or tenant is longer than executor.MaxLabelLength
-//	Internal                       it or a layer panicked, or a layer failed after it
+//	Internal                       it or a layer panicked
 package grpcexec

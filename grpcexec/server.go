@@ -1,6 +1,7 @@
 package grpcexec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -25,13 +26,13 @@ func UnaryServerInterceptor(e *executor.Executor, opts ...Option) grpc.UnaryServ
 		if i.bypasses(ctx, method) {
 			return handler(ctx, request)
 		}
-		var a answer
-		err := i.labels(ctx, method, method).Serve(ctx, e, func(ctx context.Context) error {
+		a := answer{err: errPanicked}
+		err := i.labels(ctx, method, method).Do(ctx, e, adapter.Incoming, func(ctx context.Context) error {
 			a.response, a.err = handler(ctx, request)
 			return i.result(ctx, &a, !isNil(a.response))
 		})
-		if err != nil && !a.stands {
-			return nil, i.refuse(ctx, method, err)
+		if err := i.override(ctx, method, &a, err); err != nil {
+			return nil, err
 		}
 		return a.response, a.err
 	}
@@ -53,16 +54,13 @@ func StreamServerInterceptor(e *executor.Executor, opts ...Option) grpc.StreamSe
 		if service == nil { // the UnknownServiceHandler, which takes any method that a client invents
 			route = adapter.Unrouted
 		}
-		s := &serverStream{ServerStream: stream}
-		err := i.labels(ctx, method, route).Serve(ctx, e, func(ctx context.Context) error {
+		s := &serverStream{ServerStream: stream, answer: answer{err: errPanicked}}
+		err := i.labels(ctx, method, route).Do(ctx, e, adapter.Incoming, func(ctx context.Context) error {
 			s.ctx = ctx
 			s.answer.err = handler(service, s)
 			return i.result(ctx, &s.answer, s.sent.Load())
 		})
-		if err != nil && !s.answer.stands {
-			return i.refuse(ctx, method, err)
-		}
-		return s.answer.err
+		return cmp.Or(i.override(ctx, method, &s.answer, err), s.answer.err)
 	}
 }
 
@@ -105,9 +103,14 @@ func isInternal(err error) bool {
 	return panicked || errors.Is(err, executor.ErrRejected)
 }
 
-// refuse answers for a handler that did not.
-func (i *interceptor) refuse(ctx context.Context, method string, err error) error {
-	st := statusFor(adapter.Judge(ctx, err))
+// override returns the error that the client gets in place of the handler's answer, if any. A layer
+// may have swallowed the job's error, but has no response to put in its place.
+func (i *interceptor) override(ctx context.Context, method string, a *answer, jobErr error) error {
+	err := cmp.Or(jobErr, a.err)
+	if err == nil || a.stands {
+		return nil
+	}
+	st := statusFor(adapter.Judge(ctx, err, executor.NotStarted(jobErr)))
 	if i.refusal != nil {
 		if reply := i.refusal(ctx, method, st, err); reply != nil {
 			return reply

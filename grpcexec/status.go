@@ -1,6 +1,8 @@
 package grpcexec
 
 import (
+	"errors"
+
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
@@ -9,6 +11,9 @@ import (
 
 	"github.com/penstock-go/penstock/internal/adapter"
 )
+
+// errPanicked is a call's result until it has returned one.
+var errPanicked = errors.New("grpcexec: the call panicked")
 
 // isServerFault leaves out Unimplemented, which any client can provoke.
 func isServerFault(c codes.Code) bool {

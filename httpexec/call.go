@@ -41,7 +41,7 @@ func (c *call) attempt(task context.Context) error {
 	}
 	c.sent = true
 	c.discard()
-	if c.response, c.err = c.send(task, r, cancel); c.err != nil {
+	if c.response, c.err = c.send(task, r, cancel); c.err != nil { //nolint:bodyclose // it is returned or discarded
 		return c.err
 	}
 	if c.failed = c.transport.failure(c.response.StatusCode); c.failed {

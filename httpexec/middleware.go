@@ -51,7 +51,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	labels := h.labels(r)
 	x := &exchange{handler: h, outer: r, writer: writer{ResponseWriter: w, body: watchForDisconnect(r)}}
 	defer x.writer.body.finish()
-	err := labels.Serve(r.Context(), h.executor, x.serve)
+	err := labels.Do(r.Context(), h.executor, adapter.Incoming, x.serve)
 	if x.panicked != nil {
 		panic(x.panicked)
 	}
@@ -82,7 +82,7 @@ func (x *exchange) serve(ctx context.Context) (err error) {
 			panic(x.panicked) // for the executor to report, while the handler's frames are on the stack
 		}
 	}()
-	x.handler.next.ServeHTTP(x.writer.expose(), &x.inner)
+	x.handler.next.ServeHTTP(x.writer.expose(ctx), &x.inner)
 	return x.result(ctx)
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/internal/adapter"
 )
 
@@ -13,7 +14,7 @@ const statusClientClosedRequest = 499
 
 // refuse answers for a handler that did not.
 func (h *handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
-	verdict := adapter.Judge(r.Context(), err)
+	verdict := adapter.Judge(r.Context(), err, executor.NotStarted(err))
 	// The handler may have set headers for the answer that it never gave.
 	w.Header().Del("Content-Length")
 	w.Header().Set("Cache-Control", "no-store")

@@ -3,7 +3,9 @@ package httpexec
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/internal/adapter"
@@ -29,7 +31,7 @@ func Transport(e *executor.Executor, base http.RoundTripper, opts ...Option) htt
 		t.base = http.DefaultTransport
 	}
 	if t.route == nil {
-		t.route = func(r *http.Request) string { return r.URL.Host }
+		t.route = func(r *http.Request) string { return strings.ToLower(r.URL.Host) }
 	}
 	if t.failure == nil {
 		t.failure = func(status int) bool { return isServerError(status) || status == http.StatusTooManyRequests }
@@ -52,8 +54,11 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	c := &call{transport: t, request: r}
 	defer c.release()
-	repeatable := (!hasBody(r) || r.GetBody != nil) && t.idempotent(r)
-	err := t.labels(r).Send(r.Context(), t.executor, c.attempt, repeatable)
+	kind := adapter.Outgoing
+	if (!hasBody(r) || r.GetBody != nil) && t.idempotent(r) {
+		kind = adapter.Repeatable
+	}
+	err := t.labels(r).Do(r.Context(), t.executor, kind, c.attempt)
 	switch {
 	case c.response != nil && (err == nil || c.failed && r.Context().Err() == nil):
 		response := c.response
@@ -62,10 +67,18 @@ func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	case err == nil: // a layer swallowed the error, but has no response to put in its place
 		err = c.err
 	}
-	if errors.Is(err, context.DeadlineExceeded) || isTimeout(err) {
-		return nil, timeoutError{err}
+	return nil, clientError(r.Context(), err)
+}
+
+// clientError gives err what callers of an http.Client look for: their context's cause, and Timeout.
+func clientError(caller context.Context, err error) error {
+	if cause := context.Cause(caller); cause != nil && !errors.Is(err, cause) {
+		err = fmt.Errorf("%w: %w", err, cause)
 	}
-	return nil, err
+	if errors.Is(err, context.DeadlineExceeded) || isTimeout(err) {
+		return timeoutError{err}
+	}
+	return err
 }
 
 // CloseIdleConnections keeps http.Client's method of that name working.

@@ -2,21 +2,26 @@ package httpexec
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"net"
 	"net/http"
+
+	"github.com/penstock-go/penstock/internal/adapter"
 )
 
 // A writer notes the status of a response. It is not built on httpsnoop, whose hooks would cost
 // several times the allocations of all the rest of a request's way through the executor.
 type writer struct {
 	http.ResponseWriter
+	task   context.Context
 	status int        // 0 until the response has begun
 	body   *readAhead // may be nil
 }
 
 // expose returns w as the handler gets it: an http.Hijacker only if the connection can be hijacked.
-func (w *writer) expose() http.ResponseWriter {
+func (w *writer) expose(task context.Context) http.ResponseWriter {
+	w.task = task
 	if _, ok := find[http.Hijacker](w.ResponseWriter); ok {
 		return hijackable{w}
 	}
@@ -47,6 +52,11 @@ func (w *writer) begin(status int) {
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *writer) WriteHeader(status int) {
+	// Routers such as gin send a 200 for a handler that wrote nothing, even one that was cut short.
+	// Leaving it out loses nothing: a body that follows implies it.
+	if status == http.StatusOK && w.status == 0 && adapter.Interruption(w.task) != nil {
+		return
+	}
 	w.ResponseWriter.WriteHeader(status)
 	if status >= http.StatusOK || status == http.StatusSwitchingProtocols { // other 1xx come before the answer
 		w.begin(status)

@@ -3,6 +3,7 @@
 package adapter
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -20,44 +21,44 @@ type Labels struct {
 	Priority      int
 }
 
-// Serve runs the handler of an incoming call.
-func (l Labels) Serve(ctx context.Context, e *executor.Executor, t executor.Task) error {
-	return l.do(ctx, e, t, executor.Sheddable(), executor.Once())
-}
+// A Kind is what the executor may do with a call's job.
+type Kind int
 
-// Send runs an outgoing call, at most once unless it is repeatable.
-func (l Labels) Send(ctx context.Context, e *executor.Executor, t executor.Task, repeatable bool) error {
-	if repeatable {
-		return l.do(ctx, e, t)
+// The kinds.
+const (
+	Incoming   Kind = iota // Sheddable and Once
+	Outgoing               // Once
+	Repeatable             // outgoing, and safe to send again
+)
+
+// Do runs t as the job of a call.
+func (l Labels) Do(ctx context.Context, e *executor.Executor, kind Kind, t executor.Task) error {
+	if l.Route == "" {
+		l.Route = Unrouted
 	}
-	return l.do(ctx, e, t, executor.Once())
-}
-
-func (l Labels) do(ctx context.Context, e *executor.Executor, t executor.Task, marks ...executor.TaskOption) error {
-	route, err := clean("route", l.Route)
-	if err != nil {
+	if err := cmp.Or(clean("route", &l.Route), clean("tenant", &l.Tenant)); err != nil {
 		return err
 	}
-	tenant, err := clean("tenant", l.Tenant)
-	if err != nil {
-		return err
+	// Appending the options to a slice would move them to the heap.
+	name, tenant, priority := executor.Named(l.Route), executor.Tenant(l.Tenant), executor.Priority(l.Priority)
+	switch kind {
+	case Incoming:
+		return e.Do(ctx, t, name, tenant, priority, executor.Once(), executor.Sheddable())
+	case Outgoing:
+		return e.Do(ctx, t, name, tenant, priority, executor.Once())
 	}
-	if route == "" {
-		route = Unrouted
-	}
-	opts := [5]executor.TaskOption{executor.Named(route), executor.Tenant(tenant), executor.Priority(l.Priority)}
-	return e.Do(ctx, t, append(opts[:3], marks...)...)
+	return e.Do(ctx, t, name, tenant, priority)
 }
 
 // clean makes a label fit for spans and metrics, whose exporters refuse text that is not UTF-8.
-func clean(what, label string) (string, error) {
-	if len(label) <= executor.MaxLabelLength && !utf8.ValidString(label) {
-		label = strings.ToValidUTF8(label, string(utf8.RuneError))
+func clean(what string, label *string) error {
+	if len(*label) <= executor.MaxLabelLength && !utf8.ValidString(*label) {
+		*label = strings.ToValidUTF8(*label, string(utf8.RuneError))
 	}
-	if len(label) > executor.MaxLabelLength {
-		return "", labelError(what)
+	if len(*label) > executor.MaxLabelLength {
+		return labelError(what)
 	}
-	return label, nil
+	return nil
 }
 
 // A labelError names a label that is too long.

@@ -32,8 +32,9 @@ type Verdict struct {
 	RetryAfter time.Duration // positive only if the task never ran
 }
 
-// Judge explains the error of a job that was submitted with the context caller.
-func Judge(caller context.Context, err error) Verdict {
+// Judge explains the error of a job that was submitted with the context caller. notStarted is
+// executor.NotStarted of what Do returned, which tells the job's refusal from a nested job's.
+func Judge(caller context.Context, err error, notStarted bool) Verdict {
 	if label, ok := errors.AsType[labelError](err); ok {
 		return Verdict{Reason: Invalid, Text: label.Error()}
 	}
@@ -41,7 +42,7 @@ func Judge(caller context.Context, err error) Verdict {
 	rejected := errors.Is(err, executor.ErrRejected)
 	switch {
 	case panicked:
-	case rejected && executor.NotStarted(err):
+	case rejected && notStarted:
 		return refusal(err)
 	case errors.Is(caller.Err(), context.Canceled):
 		return Verdict{Reason: Canceled, Text: "request canceled"}
@@ -69,9 +70,15 @@ func refusal(err error) Verdict {
 // and nil while that context is live. The task's own error, be it a 500 or a broken connection, would
 // make a breaker blame the service for a caller who left.
 func Interruption(task context.Context) error {
-	err := task.Err()
-	if err != nil && errors.Is(context.Cause(task), executor.ErrStopped) {
-		return fmt.Errorf("%w: %w", executor.ErrStopped, err)
+	if err := task.Err(); err != nil {
+		if errors.Is(context.Cause(task), executor.ErrStopped) {
+			return fmt.Errorf("%w: %w", executor.ErrStopped, err)
+		}
+		return err
 	}
-	return err
+	// A socket or a peer that was given the deadline may notice it before the context does.
+	if deadline, ok := task.Deadline(); ok && time.Until(deadline) <= 0 {
+		return context.DeadlineExceeded
+	}
+	return nil
 }
