@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -21,21 +22,41 @@ import (
 // It panics if e is nil.
 func UnaryServerInterceptor(e *executor.Executor, opts ...Option) grpc.UnaryServerInterceptor {
 	i := newInterceptor(e, opts)
+	calls := &sync.Pool{New: func() any { return newUnaryCall(i) }}
 	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		method := info.FullMethod
 		if i.bypasses(ctx, method) {
 			return handler(ctx, request)
 		}
-		a := answer{err: errPanicked}
-		err := i.labels(ctx, method, method).Do(ctx, e, adapter.Incoming, func(ctx context.Context) error {
-			a.response, a.err = handler(ctx, request)
-			return i.result(ctx, &a, !isNil(a.response))
-		})
-		if err := i.override(ctx, method, &a, err); err != nil {
+		c := calls.Get().(*unaryCall)
+		c.handler, c.request, c.answer.err = handler, request, errPanicked
+		jobErr := i.labels(ctx, method, method).Do(ctx, e, adapter.Incoming, c.task)
+		a := c.answer
+		*c = unaryCall{task: c.task}
+		calls.Put(c)
+		if err := i.override(ctx, method, &a, jobErr); err != nil {
 			return nil, err
 		}
 		return a.response, a.err
 	}
+}
+
+// A unaryCall is a task that can be used again: the handler never sees it, and the executor is done
+// with it when Do returns.
+type unaryCall struct {
+	task    executor.Task
+	handler grpc.UnaryHandler
+	request any
+	answer  answer
+}
+
+func newUnaryCall(i *interceptor) *unaryCall {
+	c := new(unaryCall)
+	c.task = func(ctx context.Context) error {
+		c.answer.response, c.answer.err = c.handler(ctx, c.request)
+		return i.result(ctx, &c.answer, !isNil(c.answer.response))
+	}
+	return c
 }
 
 // StreamServerInterceptor is [UnaryServerInterceptor] for streams. A stream holds its Worker until

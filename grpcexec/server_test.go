@@ -3,7 +3,9 @@ package grpcexec_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -196,13 +198,28 @@ func TestOneTraceRunsFromClientJobToBackgroundJob(t *testing.T) {
 	})
 }
 
-func TestAUnaryCallCostsThreeAllocations(t *testing.T) {
+func TestConcurrentCallsEachGetTheirOwnAnswer(t *testing.T) {
+	conn := serve(t, check.NewPool(t), func(ctx context.Context, _ func()) error {
+		return status.Error(codes.NotFound, metadata.ValueFromIncomingContext(ctx, "order")[0])
+	})
+	var callers sync.WaitGroup
+	for i := range 200 {
+		callers.Go(func() {
+			order := strconv.Itoa(i)
+			_, err := unary.call(metadata.AppendToOutgoingContext(t.Context(), "order", order), conn)
+			check.Equal(t, "message", status.Convert(err).Message(), order)
+		})
+	}
+	callers.Wait()
+}
+
+func TestAUnaryCallAllocatesOnlyItsJob(t *testing.T) {
 	e, err := executor.New()
 	check.Must(t, err)
 	defer e.Close()
 	intercept, info, message := grpcexec.UnaryServerInterceptor(e), &grpc.UnaryServerInfo{FullMethod: unary.name}, &pb.Empty{}
 	handler := func(_ context.Context, request any) (any, error) { return request, nil }
-	if got := testing.AllocsPerRun(200, func() { _, _ = intercept(t.Context(), message, info, handler) }); got > 3 {
+	if got := testing.AllocsPerRun(2000, func() { _, _ = intercept(t.Context(), message, info, handler) }); got > 1 {
 		t.Errorf("%v allocations", got)
 	}
 }
