@@ -14,12 +14,13 @@ import (
 // observe has e read at each collection, until the registration is withdrawn.
 func (in *instruments) observe(e *executor.Executor, s *series) (metric.Registration, error) {
 	warn := sync.OnceFunc(func() {
-		otel.Handle(fmt.Errorf("otelexec: executor %q has over %d gauges; the rest are left out", e.Name(), maxGauges))
+		otel.Handle(fmt.Errorf("otelexec: executor %q has over %d gauges, or one with over %d keys; the rest are left out",
+			e.Name(), maxGauges, maxGaugeKeys))
 	})
 	return in.meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		in.observeStats(o, e, s)
 		for _, g := range e.Gauges() {
-			if attrs, ok := s.gauges.get(gaugeID{label(g.Layer), label(g.Name), label(g.Key)}); ok {
+			if attrs, ok := s.gauge(g); ok {
 				o.ObserveFloat64(in.gauge, g.Value, attrs)
 			} else {
 				warn()

@@ -10,12 +10,13 @@ import (
 	"github.com/penstock-go/penstock/executor"
 )
 
-// Limits for each executor. They keep every instrument below the SDK's default of 2,000 series,
-// past which it would drop all attributes, the executor's name among them.
+// Limits for each executor. Past its own limit, the SDK drops all of a new series' attributes, the
+// executor's name among them.
 const (
-	maxJobNames = 200
-	maxFailures = 500
-	maxGauges   = 1500
+	maxJobNames  = 200
+	maxFailures  = 500
+	maxGauges    = 100
+	maxGaugeKeys = 500 // of each gauge, so that one keyed by tenant cannot crowd out the breakers
 )
 
 const outcomes = executor.Canceled + 1
@@ -26,7 +27,7 @@ type series struct {
 	jobs     *cache[string, *endings]
 	otherJob *endings
 	failures *cache[failure, *ending]
-	gauges   *cache[gaugeID, metric.MeasurementOption]
+	gauges   *cache[gaugeID, *gaugeKeys]
 }
 
 // An ending is one way in which jobs of one name end, in the forms that the API takes.
@@ -44,16 +45,16 @@ type failure struct {
 	errorType string
 }
 
-type gaugeID struct{ layer, name, key string }
+type gaugeID struct{ layer, name string }
+
+type gaugeKeys = cache[string, metric.MeasurementOption]
 
 func newSeries(executorName string, extra []attribute.KeyValue) *series {
 	s := &series{base: slices.Concat(extra, []attribute.KeyValue{executorKey.String(label(executorName))})}
 	s.jobs = newCache(maxJobNames, s.newEndings)
 	s.otherJob = s.newEndings(other)
 	s.failures = newCache(maxFailures, newFailure)
-	s.gauges = newCache(maxGauges, func(id gaugeID) metric.MeasurementOption {
-		return s.option(middlewareKey.String(id.layer), gaugeNameKey.String(id.name), gaugeKeyKey.String(id.key))
-	})
+	s.gauges = newCache(maxGauges, s.newGaugeKeys)
 	return s
 }
 
@@ -102,4 +103,19 @@ func (s *series) ending(job executor.Job, result executor.Result) *ending {
 		return typed
 	}
 	return e
+}
+
+func (s *series) newGaugeKeys(id gaugeID) *gaugeKeys {
+	return newCache(maxGaugeKeys, func(key string) metric.MeasurementOption {
+		return s.option(middlewareKey.String(id.layer), gaugeNameKey.String(id.name), gaugeKeyKey.String(key))
+	})
+}
+
+// gauge returns the attributes of a reading, unless it is one too many.
+func (s *series) gauge(g executor.Gauge) (metric.MeasurementOption, bool) {
+	keys, ok := s.gauges.get(gaugeID{label(g.Layer), label(g.Name)})
+	if !ok {
+		return nil, false
+	}
+	return keys.get(label(g.Key))
 }

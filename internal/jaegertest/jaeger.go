@@ -64,12 +64,21 @@ func (j *Jaeger) SetEnv(t testing.TB, p Protocol) {
 // ClearEnv unsets the OTEL_* variables until the test ends, so that it cannot reach a collector of
 // the developer's. It needs no Jaeger.
 func ClearEnv(t testing.TB) {
+	for _, name := range Variables() {
+		t.Setenv(name, "") // restores it afterwards
+		os.Unsetenv(name)
+	}
+}
+
+// Variables returns the names of the OTEL_* variables that are set.
+func Variables() []string {
+	var names []string
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OTEL_") {
-			t.Setenv(name, "") // restores it afterwards
-			os.Unsetenv(name)
+			names = append(names, name)
 		}
 	}
+	return names
 }
 
 func goOutput(t testing.TB, args ...string) string {

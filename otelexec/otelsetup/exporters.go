@@ -48,7 +48,7 @@ func (s *settings) addExporters(ctx context.Context) (*spanQueue, error) {
 		if !metricsTo.explicit {
 			exporter = &optionalMetrics{Exporter: exporter}
 		}
-		s.readers = append(s.readers, sdkmetric.NewPeriodicReader(exporter))
+		s.readers = append(s.readers, newGuardedReader(exporter))
 	}
 	return queue, nil
 }

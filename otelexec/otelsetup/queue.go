@@ -23,6 +23,7 @@ type spanQueue struct {
 	size    int64
 	pending atomic.Int64 // accepted, and not yet exported
 	losses  losses
+	guard   flushGuard
 	giveUp  context.CancelFunc // ends the export in progress, and fails all later ones at once
 }
 
@@ -49,7 +50,7 @@ func (q *spanQueue) OnEnd(span sdktrace.ReadOnlySpan) {
 // ForceFlush fails if spans are lost while it waits, whichever goroutine was exporting them.
 func (q *spanQueue) ForceFlush(ctx context.Context) error {
 	before := q.losses.count()
-	err := q.SpanProcessor.ForceFlush(ctx)
+	err := q.guard.flush(ctx, q.SpanProcessor.ForceFlush)
 	return errors.Join(err, q.losses.since(before))
 }
 

@@ -163,6 +163,7 @@ func shutDown(tracers *sdktrace.TracerProvider, meters *sdkmetric.MeterProvider,
 	go func() { metricsErr <- meters.Shutdown(ctx) }() // exports once more, and returns that error
 
 	if spans != nil {
+		spans.guard.reset() // this is their last chance
 		context.AfterFunc(ctx, spans.giveUp)
 	}
 	// The provider skips all work once a context has ended, so Shutdown gets a fresh one.
