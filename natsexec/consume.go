@@ -58,15 +58,14 @@ func (q *Queue) Consume(ctx context.Context, e *executor.Executor, handlers Hand
 type consumer struct {
 	*Queue
 	e        *executor.Executor
-	base     context.Context  // what jobs start from; never cancelled
-	routes   map[string]route // by subject
-	unrouted route
+	base     context.Context   // what jobs start from; never cancelled
+	routes   map[string]*route // by subject
+	unrouted *route
 	source   jetstream.Consumer
 	ledger   ledger
 	hand     *hand
 
-	deliveries     sync.WaitGroup
-	runningSuspect atomic.Bool // see delivery.attempt
+	runningSuspect atomic.Bool // see runner.attempt
 }
 
 // A route is what the jobs of one name have in common. Only names that have a handler get one, so
@@ -82,10 +81,11 @@ func (q *Queue) newConsumer(ctx context.Context, e *executor.Executor, handlers 
 		return nil, errors.New("the executor is nil")
 	}
 	c := &consumer{
-		Queue: q, e: e, hand: newHand(e, q.ackWait),
+		Queue: q, e: e,
 		base:     trace.ContextWithSpanContext(context.WithoutCancel(ctx), trace.SpanContext{}),
-		unrouted: route{span: newProcessSpan(semconv.MessagingDestinationTemplate(q.jobPrefix + "{name}"))},
+		unrouted: &route{span: newProcessSpan(semconv.MessagingDestinationTemplate(q.jobPrefix + "{name}"))},
 	}
+	c.hand = newHand(c)
 	if c.routes, err = q.routesTo(handlers); err != nil {
 		return nil, err
 	}
@@ -103,11 +103,11 @@ func (q *Queue) newConsumer(ctx context.Context, e *executor.Executor, handlers 
 	return c, nil
 }
 
-func (q *Queue) routesTo(handlers Handlers) (map[string]route, error) {
+func (q *Queue) routesTo(handlers Handlers) (map[string]*route, error) {
 	if len(handlers) == 0 {
 		return nil, errors.New("there are no handlers")
 	}
-	routes := make(map[string]route, len(handlers))
+	routes := make(map[string]*route, len(handlers))
 	for name, handler := range handlers {
 		if err := checkName(name); err != nil {
 			return nil, err
@@ -116,7 +116,7 @@ func (q *Queue) routesTo(handlers Handlers) (map[string]route, error) {
 			return nil, fmt.Errorf("the handler of %s is nil", name)
 		}
 		subject := q.jobPrefix + name
-		routes[subject] = route{handler, executor.Named(name), newProcessSpan(semconv.MessagingDestinationName(subject))}
+		routes[subject] = &route{handler, executor.Named(name), newProcessSpan(semconv.MessagingDestinationName(subject))}
 	}
 	return routes, nil
 }
@@ -128,7 +128,7 @@ func (c *consumer) run(ctx context.Context) error {
 
 	err := c.fetch(ctx)
 	c.hand.withdrawAll()
-	c.deliveries.Wait()
+	c.hand.running.Wait()
 	close(settled)
 	tending.Wait()
 	// The process may be about to exit. An answer that does not get out only costs a redelivery.
@@ -144,7 +144,7 @@ func (c *consumer) fetch(ctx context.Context) error {
 		if err := c.stopped(ctx); err != nil {
 			return err
 		}
-		room := c.hand.room()
+		room := c.hand.makeRoom()
 		if room == 0 || !c.js.Conn().IsConnected() {
 			select {
 			case <-c.hand.freed:
@@ -180,10 +180,10 @@ func (c *consumer) pull(ctx context.Context, n int) error {
 			unwanted = append(unwanted, msg)
 			continue
 		}
-		c.deliveries.Go(c.accept(msg).process)
+		c.hand.add(msg)
 	}
 	for _, msg := range unwanted { // only now, or this same pull would bring them back
-		c.warn(c.base, "handing a job back", msg.Nak())
+		c.handBack(msg, 0)
 	}
 	return batch.Error()
 }
@@ -198,6 +198,10 @@ func (c *consumer) recoverFrom(ctx context.Context, failure error) error {
 	}
 	<-ctx.Done()
 	return nil
+}
+
+func (c *consumer) handBack(msg jetstream.Msg, delay time.Duration) {
+	c.warn(c.base, "handing a job back", msg.NakWithDelay(delay))
 }
 
 // warn logs trouble with the server. None of it loses a job: what is not acknowledged comes again.

@@ -9,20 +9,20 @@ import (
 )
 
 // settle answers the server, given how the attempt ended. It alone decides what counts as a failure.
-func (d *delivery) settle(ctx context.Context, err error) {
-	switch phase := d.phase.Load(); {
+func (r *runner) settle(ctx context.Context, err error) {
+	switch phase := r.phase.Load(); {
 	case err == nil:
-		d.warn(ctx, "acknowledging a job", d.msg.Ack())
-		d.store(ctx, record{})
-	case d.record.Reason != "":
-		d.bury(ctx)
-	case phase == withdrawn, d.interrupted, phase == waiting && d.e.State() != executor.Running:
-		d.redeliver(ctx, 0)
+		r.warn(ctx, "acknowledging a job", r.msg.Ack())
+		r.store(ctx, record{})
+	case r.record.Reason != "":
+		r.bury(ctx)
+	case phase == withdrawn, r.interrupted, phase == waiting && r.e.State() != executor.Running:
+		r.redeliver(ctx, 0)
 	case refused(err):
-		d.hand.rest()
-		d.redeliver(ctx, d.backoff(int(d.meta.NumDelivered), err))
+		r.hand.rest()
+		r.redeliver(ctx, r.backoff(int(r.meta.NumDelivered), err))
 	default:
-		d.fail(ctx, err)
+		r.fail(ctx, err)
 	}
 }
 
@@ -31,50 +31,50 @@ func refused(err error) bool {
 	return (executor.NotStarted(err) || errors.Is(err, executor.ErrRejected)) && !executor.IsPermanent(err)
 }
 
-func (d *delivery) fail(ctx context.Context, err error) {
-	d.record.Failures++
+func (r *runner) fail(ctx context.Context, err error) {
+	r.record.Failures++
 	switch {
 	case executor.IsPermanent(err):
-		_ = d.condemn(permanent, err)
-	case d.record.Failures >= d.maxFailures:
-		_ = d.condemn(failures, err)
+		_ = r.condemn(permanent, err)
+	case r.record.Failures >= r.maxFailures:
+		_ = r.condemn(failures, err)
 	default:
-		delay := d.backoff(d.record.Failures, err)
-		d.logger.WarnContext(ctx, "natsexec: job failed", "job", plainText(d.message.Name),
-			"failures", d.record.Failures, "retry_in", delay, "error", plainText(err.Error()))
-		d.redeliver(ctx, delay)
+		delay := r.backoff(r.record.Failures, err)
+		r.logger.WarnContext(ctx, "natsexec: job failed", "job", plainText(r.message.Name),
+			"failures", r.record.Failures, "retry_in", delay, "error", plainText(err.Error()))
+		r.redeliver(ctx, delay)
 		return
 	}
-	d.bury(ctx)
+	r.bury(ctx)
 }
 
 // condemn marks the job as dead because of err, and returns err.
-func (d *delivery) condemn(why reason, err error) error {
-	d.record.Reason, d.record.Error = why, plainText(err.Error())
+func (r *runner) condemn(why reason, err error) error {
+	r.record.Reason, r.record.Error = why, plainText(err.Error())
 	return err
 }
 
 // bury removes a dead job once its letter is stored. Until then it stays, and does not run again.
-func (d *delivery) bury(ctx context.Context) {
-	logger := d.logger.With("job", plainText(d.message.Name), "reason", string(d.record.Reason), "error", d.record.Error)
-	if err := d.sendDeadLetter(ctx, d.msg, keyOf(d.meta), d.record); err != nil {
+func (r *runner) bury(ctx context.Context) {
+	logger := r.logger.With("job", plainText(r.message.Name), "reason", string(r.record.Reason), "error", r.record.Error)
+	if err := r.sendDeadLetter(context.WithoutCancel(ctx), r.msg, keyOf(r.meta), r.record); err != nil {
 		logger.ErrorContext(ctx, "natsexec: dead job stays queued, as its letter was not stored", "cause", err)
-		d.redeliver(ctx, d.backoff(int(d.meta.NumDelivered), nil))
+		r.redeliver(ctx, r.backoff(int(r.meta.NumDelivered), nil))
 		return
 	}
 	logger.ErrorContext(ctx, "natsexec: job is dead")
-	d.warn(ctx, "removing a dead job", d.msg.Term())
-	d.store(ctx, record{})
+	r.warn(ctx, "removing a dead job", r.msg.Term())
+	r.store(ctx, record{})
 }
 
-func (d *delivery) redeliver(ctx context.Context, delay time.Duration) {
-	d.store(ctx, d.record) // first, so that the next delivery finds it
-	d.warn(ctx, "handing a job back", d.msg.NakWithDelay(delay))
+func (r *runner) redeliver(ctx context.Context, delay time.Duration) {
+	r.store(ctx, r.record) // first, so that the next delivery finds it
+	r.handBack(r.msg, delay)
 }
 
-func (d *delivery) store(ctx context.Context, r record) {
-	if r != d.stored {
-		d.stored = r // even after an error: a write that timed out may yet arrive
-		d.warn(ctx, "writing a job's record", d.ledger.write(ctx, keyOf(d.meta), r))
+func (r *runner) store(ctx context.Context, latest record) {
+	if latest != r.stored {
+		r.stored = latest // even after an error: a write that timed out may yet arrive
+		r.warn(ctx, "writing a job's record", r.ledger.write(context.WithoutCancel(ctx), keyOf(r.meta), latest))
 	}
 }
