@@ -6,8 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
-	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -38,6 +39,7 @@ func TestInChromium(t *testing.T) {
 		"hostile names stay text":                 hostileNamesStayText,
 		"any mount path works":                    anyMountPathWorks,
 		"an outage and a restart are shown":       outageAndRestartAreShown,
+		"a gap in the history is shown as one":    gapIsShownAsOne,
 		"freezing holds the display":              freezingHoldsTheDisplay,
 		"a hidden tab asks for nothing":           hiddenTabAsksForNothing,
 		"the theme follows the system preference": themeFollowsTheSystem,
@@ -164,6 +166,28 @@ func outageAndRestartAreShown(t *testing.T, page tab) {
 	page.await(`document.querySelector("#problem").hidden`)
 }
 
+func gapIsShownAsOne(t *testing.T, page tab) {
+	e := newExecutor(t)
+	var minutesAhead atomic.Int64
+	page.open(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		now := time.Now().Add(time.Duration(minutesAhead.Load()) * time.Minute).Format(time.RFC3339Nano)
+		reply := serve(debugexec.Handler(e), r.Method, r.RequestURI, "").Body.String()
+		_, _ = io.WriteString(w, regexp.MustCompile(`"time": ".*"`).ReplaceAllString(reply, fmt.Sprintf(`"time": %q`, now)))
+	}))
+	page.awaitText(".queue .from", "1 min ago")
+	minutesAhead.Store(60)
+	page.awaitText(".queue .from", "5 min ago")
+
+	page.run(`{
+		const plot = document.querySelector(".queue .plot"), box = plot.getBoundingClientRect();
+		plot.dispatchEvent(new PointerEvent("pointermove", { clientX: box.left + box.width / 10 }));
+	}`)
+	page.awaitText(".workers strong", "–")
+	page.awaitText(".outcomes strong", "0")
+	page.run(`document.querySelector(".queue .plot").dispatchEvent(new PointerEvent("pointerleave"))`)
+	page.awaitText(".workers strong", "0")
+}
+
 func freezingHoldsTheDisplay(t *testing.T, page tab) {
 	e := newExecutor(t)
 	page.open(debugexec.Handler(e))
@@ -204,45 +228,4 @@ func themeFollowsTheSystem(t *testing.T, page tab) {
 		}
 		page.await(`getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] ` + test)
 	}
-}
-
-// A tab drives one browser tab, and fails the test at the first error.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func (p tab) do(action chromedp.Action[chromedp.Void]) {
-	p.t.Helper()
-	if err := chromedp.Do(p.ctx, action); err != nil {
-		p.t.Fatal(err)
-	}
-}
-
-func (p tab) run(script string) {
-	p.t.Helper()
-	p.do(chromedp.Evaluate[chromedp.Void](script))
-}
-
-// open serves h on loopback, goes there, and returns the address.
-func (p tab) open(h http.Handler) string {
-	p.t.Helper()
-	server := httptest.NewServer(h)
-	p.t.Cleanup(server.Close)
-	p.do(chromedp.Navigate(server.URL))
-	return server.URL
-}
-
-func (p tab) await(condition string) {
-	p.t.Helper()
-	poll := chromedp.Poll[chromedp.Void](condition, chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(time.Minute))
-	if err := chromedp.Do(p.ctx, poll); err != nil {
-		text, _ := chromedp.Run(p.ctx, chromedp.Evaluate[string](`document.body.innerText`))
-		p.t.Fatalf("waiting for %s: %v\nThe page says:\n%s", condition, err, text)
-	}
-}
-
-func (p tab) awaitText(selector, want string) {
-	p.t.Helper()
-	p.await(fmt.Sprintf(`document.querySelector(%q)?.textContent === %q`, selector, want))
 }

@@ -48,6 +48,8 @@ const BREAKER_TONES = new Map([["closed", "good"], ["half-open", "warn"], ["open
 class Card {
   constructor() {
     this.root = fromTemplate("card");
+    this.jobs = new Table(this.root.querySelector(".jobs"), "No job is running.");
+    this.gauges = new Table(this.root.querySelector(".gauges"), "No middleware reports any.");
     this.samples = [];
     this.pointer = null;
     this.charts = CHARTS.map((spec) => new Chart(spec, (pointer) => {
@@ -110,8 +112,8 @@ class Card {
     setChildren(find(".findings"), this.findings().map(([tone, text]) => element("li", `badge ${tone}`, text)));
     this.shown = this.samples; // what the pointer reads, even while the page is frozen
     this.drawCharts();
-    drawTable(find(".jobs"), view.jobs.map(jobRow), view.jobs_omitted, "No job is running.");
-    drawTable(find(".gauges"), view.gauges.toSorted(troubleFirst).map(gaugeRow), view.gauges_omitted, "No middleware reports any.");
+    this.jobs.draw(view.jobs.map(jobRow), view.jobs_omitted);
+    this.gauges.draw(view.gauges.toSorted(troubleFirst).map(gaugeRow), view.gauges_omitted);
   }
 
   drawCharts() {
@@ -128,11 +130,29 @@ function describeLimits({ limits, largest_workers }) {
   ];
 }
 
-function drawTable(section, rows, omitted, whenEmpty) {
-  setChildren(section.querySelector("tbody"), rows);
-  const count = omitted > 0 ? `Showing ${rows.length} of ${number(rows.length + omitted)}.` : rows.length > 6 ? `${rows.length} in all.` : "";
-  setText(section.querySelector(".note"), rows.length === 0 ? whenEmpty : count);
-  section.style.minHeight = `${section.offsetHeight}px`; // never shrink, or the cards below would jump
+class Table {
+  constructor(section, whenEmpty) {
+    this.section = section;
+    this.whenEmpty = whenEmpty;
+    this.heights = [];
+  }
+
+  draw(rows, omitted) {
+    const { section } = this;
+    const scroller = section.querySelector(".scroll");
+    setChildren(section.querySelector("tbody"), rows);
+    const notes = [
+      rows.length === 0 && this.whenEmpty,
+      omitted > 0 && `Showing ${rows.length} of ${number(rows.length + omitted)}.`,
+      scroller.scrollHeight > scroller.clientHeight + 1 && "Scroll for more.",
+    ];
+    setText(section.querySelector(".note"), notes.filter(Boolean).join(" "));
+
+    // Shrink only after a while, or the cards below would jump every second.
+    const height = section.lastElementChild.getBoundingClientRect().bottom - section.getBoundingClientRect().top;
+    this.heights = [...this.heights.slice(-9), height];
+    section.style.minHeight = `${Math.max(...this.heights)}px`;
+  }
 }
 
 function row(title, details, ...figures) {

@@ -46,7 +46,7 @@ class Chart {
   // pointer is how far across the plot the pointer is, from 0 to 1, or null.
   draw(samples, pointer) {
     const latest = samples.at(-1);
-    const span = Math.min(HISTORY, Math.max(1, Math.ceil((latest.time - samples[0].time) / MINUTE)) * MINUTE);
+    const span = Math.min(HISTORY, Math.max(1, Math.ceil((latest.time - samples[0].since) / MINUTE)) * MINUTE);
     const start = latest.time - span;
     const x = (time) => (Math.max(0, (time - start) / span) * WIDTH).toFixed(1);
     const pointed = pointer === null ? null : samples.find((sample) => sample.time >= start + pointer * span);

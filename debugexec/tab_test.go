@@ -1,0 +1,55 @@
+//go:build browser
+
+package debugexec_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+)
+
+// A tab drives one browser tab, and fails the test at the first error.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func (p tab) do(action chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	if err := chromedp.Do(p.ctx, action); err != nil {
+		p.t.Fatal(err)
+	}
+}
+
+func (p tab) run(script string) {
+	p.t.Helper()
+	p.do(chromedp.Evaluate[chromedp.Void](script))
+}
+
+// open serves h on loopback, goes there, and returns the address.
+func (p tab) open(h http.Handler) string {
+	p.t.Helper()
+	server := httptest.NewServer(h)
+	p.t.Cleanup(server.Close)
+	p.do(chromedp.Navigate(server.URL))
+	return server.URL
+}
+
+func (p tab) await(condition string) {
+	p.t.Helper()
+	poll := chromedp.Poll[chromedp.Void](condition, chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(time.Minute))
+	if err := chromedp.Do(p.ctx, poll); err != nil {
+		text, _ := chromedp.Run(p.ctx, chromedp.Evaluate[string](`document.body.innerText`))
+		p.t.Fatalf("waiting for %s: %v\nThe page says:\n%s", condition, err, text)
+	}
+}
+
+func (p tab) awaitText(selector, want string) {
+	p.t.Helper()
+	p.await(fmt.Sprintf(`document.querySelector(%q)?.textContent === %q`, selector, want))
+}
