@@ -96,6 +96,24 @@ func TestJobsStuckInTheQueueAreHandedBack(t *testing.T) {
 	equal(r, "dead letters", r.count(deadStream), 0)
 }
 
+func TestJobsFetchedAheadAreHandedBackWhenTheWorkTurnsSlow(t *testing.T) {
+	const quick, workers = 500, 2
+	r := strictRig(t)
+	r.publish(2 * quick)
+	var runs atomic.Int64
+	e := r.executor(executor.Fixed(workers))
+	r.consume(e, func(ctx context.Context, _ natsexec.Message) error {
+		if runs.Add(1) > quick {
+			return make(gate).task(ctx)
+		}
+		return nil
+	})
+	r.until("it is stuck", func() bool { return runs.Load() == quick+workers })
+	r.consume(r.executor(), succeed)
+	r.until("the other has done the rest", func() bool { return r.count(jobsStream) == workers })
+	equal(r, "dead letters", r.count(deadStream), 0)
+}
+
 func TestPauseHandsBackWhatIsQueuedOrOnItsWay(t *testing.T) {
 	r := strictRig(t)
 	jammed, _ := r.jam(t.Context(), make(gate))

@@ -87,6 +87,14 @@ func TestPullInFlightSurvivesAServerRestart(t *testing.T) {
 	r.drained(0)
 }
 
+func TestStopDoesNotWaitForAServerThatIsAway(t *testing.T) {
+	r := strictRig(t)
+	stop := r.consume(r.executor(), succeed)
+	r.until("a pull is waiting", func() bool { return r.state().NumWaiting > 0 })
+	r.server.Shutdown()
+	stop() // checks that Consume returns nil
+}
+
 func TestConsumeEndsWhenThereIsNothingToConsumeFrom(t *testing.T) {
 	r := parallelRig(t)
 	started := func() <-chan error {

@@ -61,9 +61,9 @@ func run(rounds int) error {
 		workload
 		teams []team
 	}{
-		{workload{jobs: 30_000, workers: 16}, rivals},
+		{workload{jobs: 80_000, workers: 16}, rivals},
 		{workload{jobs: 6_000, workers: 16, sleep: time.Millisecond}, rivals},
-		{workload{jobs: 1_200, workers: 16, sleep: 20 * time.Millisecond}, []team{{penstock, 1}, {penstock, 2}, {penstock, 3}}},
+		{workload{jobs: 960, workers: 16, sleep: 20 * time.Millisecond}, []team{{penstock, 1}, {penstock, 2}, {penstock, 3}}},
 	} {
 		if err := b.compare(contest.workload, contest.teams, rounds); err != nil {
 			return err

@@ -54,7 +54,7 @@ func connect(url string) (jetstream.JetStream, error) {
 	if err != nil {
 		return nil, err
 	}
-	return jetstream.New(nc, jetstream.WithPublishAsyncMaxPending(1<<20))
+	return jetstream.New(nc)
 }
 
 // A sample is one team's run. Its CPU time and allocations are those of the consumers.
@@ -117,7 +117,7 @@ func (b *bench) fill(ctx context.Context, jobs int) (jetstream.Stream, error) {
 	}
 	for range jobs {
 		msg := &nats.Msg{Subject: subject, Header: nats.Header{"Penstock-Version": {"1"}}, Data: make([]byte, 128)}
-		if _, err := b.js.PublishMsgAsync(msg); err != nil {
+		if _, err := b.js.PublishMsgAsync(msg, jetstream.WithStallWait(time.Minute)); err != nil {
 			return nil, err
 		}
 	}
