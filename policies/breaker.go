@@ -13,6 +13,7 @@ import (
 
 const (
 	defaultOpenTime   = time.Minute // as in gobreaker
+	defaultFailures   = 6           // likewise
 	defaultRateWindow = time.Minute
 	maxBuckets        = 10_000
 )
@@ -43,6 +44,9 @@ func CircuitBreaker(settings gobreaker.Settings, opts ...BreakerOption) executor
 	}
 	if err := errors.Join(validateBreaker(settings), configure(b, opts, BreakerOption.applyToBreaker)); err != nil {
 		return invalid(name, err)
+	}
+	if b.settings.ReadyToTrip == nil {
+		b.settings.ReadyToTrip = func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= defaultFailures }
 	}
 	return b.circuits.serving(executor.Middleware{Name: name, Admit: b.admit, Around: b.around, Gauges: b.gauges})
 }

@@ -37,6 +37,11 @@ type circuit struct {
 type phase struct {
 	state gobreaker.State
 	since time.Time
+
+	// Without an Interval, successes while closed matter only at the next failure. Until then they
+	// are just counted here, which takes no lock and no clock.
+	untold  atomic.Uint64
+	skipped uint32 // successes that the machine's counts lack; guarded by circuit.mu
 }
 
 type stateChange struct{ from, to gobreaker.State }
@@ -54,7 +59,7 @@ func newCircuit(key string, s *gobreaker.Settings) *circuit {
 		MaxRequests:  s.MaxRequests,
 		Interval:     s.Interval,
 		BucketPeriod: s.BucketPeriod,
-		ReadyToTrip:  s.ReadyToTrip,
+		ReadyToTrip:  c.readyToTrip,
 		// It stays open through the last instant, when a caller who was told RetryAfter is back.
 		Timeout: max(s.Timeout-time.Nanosecond, time.Nanosecond),
 		OnStateChange: func(_ string, from, to gobreaker.State) {
@@ -63,6 +68,13 @@ func newCircuit(key string, s *gobreaker.Settings) *circuit {
 		},
 	})
 	return c
+}
+
+func (c *circuit) readyToTrip(counts gobreaker.Counts) bool {
+	skipped := c.phase.Load().skipped
+	counts.Requests += skipped
+	counts.TotalSuccesses += skipped
+	return c.settings.ReadyToTrip(counts)
 }
 
 // remaining is how much longer the circuit is open, or 0.
@@ -123,20 +135,30 @@ func (c *circuit) tryPass() (pass, bool) {
 }
 
 func (c *circuit) leave(ctx context.Context, p pass, outcome verdict) {
+	if outcome == success && p.probe == nil && c.settings.Interval == 0 {
+		p.phase.untold.Add(1)
+		return
+	}
 	c.update(ctx, func() {
-		if p.probe != nil {
-			c.probes = slices.DeleteFunc(c.probes, func(start *time.Time) bool { return start == p.probe })
-		}
+		c.probes = slices.DeleteFunc(c.probes, func(start *time.Time) bool { return start == p.probe })
 		if outcome == inconclusive || p.phase != c.phase.Load() {
 			return
 		}
-		// The machine cannot refuse: in this phase it is closed, or short of successful probes.
-		_, _ = c.machine.Execute(func() (none struct{}, err error) {
-			if outcome == failure {
-				err = errFailedAttempt
-			}
-			return none, err
-		})
+		if untold := p.phase.untold.Swap(0); untold > 0 {
+			c.tellLocked(success) // one is enough to end a run of failures
+			p.phase.skipped += uint32(untold - 1)
+		}
+		c.tellLocked(outcome)
+	})
+}
+
+// tellLocked cannot be refused: the machine is closed, or short of successful probes.
+func (c *circuit) tellLocked(outcome verdict) {
+	_, _ = c.machine.Execute(func() (none struct{}, err error) {
+		if outcome == failure {
+			err = errFailedAttempt
+		}
+		return none, err
 	})
 }
 

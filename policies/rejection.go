@@ -58,8 +58,10 @@ func BlockFor(limit time.Duration) executor.RejectionPolicy {
 }
 
 // FirstOf tries the policies in order, for as long as they fail with [executor.ErrSaturated]. Any
-// other result, such as shutdown or the caller's cancellation, is final. FirstOf returns nil if one
-// of the policies is nil, which [executor.New] reports.
+// other result is final: shutdown, the caller's cancellation, and nil. So a policy of your own
+// passes a job on by returning ErrSaturated.
+//
+// If one of the policies is nil, so is the result, which [executor.New] reports.
 func FirstOf(policies ...executor.RejectionPolicy) executor.RejectionPolicy {
 	if slices.ContainsFunc(policies, func(p executor.RejectionPolicy) bool { return p == nil }) {
 		return nil
