@@ -34,7 +34,7 @@ func (q *Queue) sendDeadLetter(ctx context.Context, msg jetstream.Msg, key strin
 		"Penstock-Dead-Error":    {r.Error},
 		"Penstock-Dead-Failures": {strconv.Itoa(r.Failures)},
 	}
-	if id := headers(msg.Headers()).Get(jetstream.MsgIDHeader); id != "" {
+	if id := readHeaders(msg.Headers()).id; id != "" {
 		verdict.Set("Penstock-Dead-Id", plainText(id))
 	}
 	letter := copyOf(msg, q.subject("dead"))

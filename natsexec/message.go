@@ -2,13 +2,13 @@ package natsexec
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // A Message is a job as it travels.
@@ -56,8 +56,8 @@ func checkID(id string) error {
 }
 
 // checkVersion lets a message without the header pass for version 1, so that one can be sent by hand.
-func checkVersion(h headers) error {
-	if v := h.Get(versionHeader); v != version && v != "" {
+func checkVersion(v string) error {
+	if v != version && v != "" {
 		return fmt.Errorf("the message has format version %.20q; this consumer reads version %s", v, version)
 	}
 	return nil
@@ -84,18 +84,27 @@ func plainText(s string) string {
 // sizeOf is what counts against a size limit: the headers and the body.
 func sizeOf(m *nats.Msg) int { return m.Size() - len(m.Subject) }
 
-// headers reads names in any case: NATS keeps their spelling, and clients differ in it. It is an
-// OpenTelemetry TextMapCarrier.
-type headers nats.Header
+// headers are those of the format.
+type headers struct{ version, id, traceparent, tracestate, baggage string }
 
-func (h headers) Get(name string) string {
-	for key, values := range h {
-		if len(key) == len(name) && strings.EqualFold(key, name) && len(values) > 0 {
-			return strings.TrimSpace(values[0])
+// readHeaders takes names in any case: NATS keeps their spelling, and clients differ in it.
+func readHeaders(header nats.Header) (h headers) {
+	for name, values := range header {
+		if len(values) == 0 {
+			continue
+		}
+		switch value := strings.TrimSpace(values[0]); {
+		case strings.EqualFold(name, versionHeader):
+			h.version = value
+		case strings.EqualFold(name, jetstream.MsgIDHeader):
+			h.id = value
+		case strings.EqualFold(name, "traceparent"):
+			h.traceparent = value
+		case strings.EqualFold(name, "tracestate"):
+			h.tracestate = value
+		case strings.EqualFold(name, "baggage"):
+			h.baggage = value
 		}
 	}
-	return ""
+	return h
 }
-
-func (h headers) Set(name, value string) { h[name] = []string{value} }
-func (h headers) Keys() []string         { return slices.Collect(maps.Keys(h)) }

@@ -23,7 +23,7 @@ func (q *Queue) Publish(ctx context.Context, m Message) error {
 	if m.ID != "" {
 		msg.Header.Set(jetstream.MsgIDHeader, m.ID)
 	}
-	ctx, span := q.startSend(ctx, msg.Subject, headers(msg.Header))
+	ctx, span := q.startSend(ctx, msg)
 	err := q.send(ctx, msg)
 	endSpan(span, m, err)
 	if err != nil {

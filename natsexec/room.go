@@ -11,7 +11,7 @@ const (
 	// Workers, up to maxAhead, and a slower one lets one fewer. So quick jobs come in batches, and
 	// slow ones stay on the server for whichever process is free first.
 	quickJob = 50 * time.Millisecond
-	maxAhead = 512
+	maxAhead = 1024
 	// refusalRest is how long each refusal holds up fetching, so that a refusing executor cannot
 	// race through the queue. It is short because jobs of other names may be welcome.
 	refusalRest = 2 * time.Millisecond

@@ -36,6 +36,7 @@ type delivery struct {
 	phase   atomic.Int32
 
 	meta        *jetstream.MsgMetadata
+	headers     headers
 	route       *route
 	message     Message
 	record      record // as it should be once the delivery is answered
@@ -69,13 +70,13 @@ func (r *runner) withdraw() bool {
 }
 
 func (r *runner) process() {
-	h := headers(r.msg.Headers())
-	r.message = Message{Name: strings.TrimPrefix(r.msg.Subject(), r.jobPrefix), Data: r.msg.Data(), ID: h.Get(jetstream.MsgIDHeader)}
+	r.headers = readHeaders(r.msg.Headers())
+	r.message = Message{Name: strings.TrimPrefix(r.msg.Subject(), r.jobPrefix), Data: r.msg.Data(), ID: r.headers.id}
 	var known bool
 	if r.route, known = r.routes[r.msg.Subject()]; !known {
 		r.route = r.unrouted
 	}
-	ctx, span := r.startProcess(r.ctx, r.route.span, h)
+	ctx, span := r.startProcess(r.ctx, r.route.span, r.headers)
 
 	err := errGoexit // unless attempt returns
 	defer func() {
@@ -122,7 +123,7 @@ func (r *runner) examine(ctx context.Context) (err error) {
 	if r.record.Unfinished >= maxUnfinished {
 		return r.condemn(crashes, errCrashes)
 	}
-	if err := checkVersion(headers(r.msg.Headers())); err != nil {
+	if err := checkVersion(r.headers.version); err != nil {
 		return r.condemn(unreadable, err)
 	}
 	if r.route.handler != nil {

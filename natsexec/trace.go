@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/nats-io/nats.go"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
@@ -17,13 +18,17 @@ const ScopeName = "github.com/penstock-go/penstock/natsexec"
 // The W3C headers are part of the message format, so the global propagator has no say.
 var propagator = propagation.NewCompositeTextMapPropagator(propagation.TraceContext{}, propagation.Baggage{})
 
-// startSend starts a producer span, and writes its context to h.
-func (q *Queue) startSend(ctx context.Context, subject string, h headers) (context.Context, trace.Span) {
-	ctx, span := q.tracer.Start(ctx, "send "+subject, trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(
-		semconv.MessagingSystemNameKey.String("nats"), semconv.MessagingDestinationName(subject),
+// startSend starts a producer span, and writes its context to msg.
+func (q *Queue) startSend(ctx context.Context, msg *nats.Msg) (context.Context, trace.Span) {
+	ctx, span := q.tracer.Start(ctx, "send "+msg.Subject, trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(
+		semconv.MessagingSystemNameKey.String("nats"), semconv.MessagingDestinationName(msg.Subject),
 		semconv.MessagingOperationName("send"), semconv.MessagingOperationTypeSend,
 	))
-	propagator.Inject(ctx, h)
+	carrier := propagation.MapCarrier{} // HeaderCarrier would capitalize the names
+	propagator.Inject(ctx, carrier)
+	for name, value := range carrier {
+		msg.Header.Set(name, value)
+	}
 	return ctx, span
 }
 
@@ -46,7 +51,9 @@ func newProcessSpan(destination attribute.KeyValue) processSpan {
 // startProcess starts a consumer span. The conventions ask for a link to the producer's span, and
 // allow it to be the parent too, which makes the two one trace.
 func (q *Queue) startProcess(ctx context.Context, s processSpan, h headers) (context.Context, trace.Span) {
-	ctx = propagator.Extract(ctx, h)
+	if h.traceparent != "" || h.baggage != "" {
+		ctx = propagator.Extract(ctx, propagation.MapCarrier{"traceparent": h.traceparent, "tracestate": h.tracestate, "baggage": h.baggage})
+	}
 	if producer := trace.SpanContextFromContext(ctx); producer.IsValid() {
 		s.opts = append(slices.Clip(s.opts), trace.WithLinks(trace.Link{SpanContext: producer}))
 	}
