@@ -14,7 +14,7 @@ const (
 	// A window ends when its latency is precise or obvious, or after maxRounds round trips.
 	precision  = 0.05
 	minSamples = 10
-	maxRounds  = 30
+	maxRounds  = 15
 	minWindow  = 5 * time.Millisecond
 
 	// The windows between routine probes, by whether the unloaded latency is trusted.
@@ -62,11 +62,11 @@ func (s *sizer) observe(attempt sample) {
 	}
 	w := &s.window
 	w.add(attempt)
-	if w.count < max(minSamples, w.concurrency()) || attempt.end.Sub(w.start) < minWindow {
+	if w.count < minSamples || attempt.end.Sub(w.start) < minWindow {
 		return
 	}
 	r := w.read(s.variance)
-	if r.margin > precision && w.count < maxRounds*r.concurrency && !s.obvious(r) {
+	if !s.conclusive(r, w.count/r.concurrency) {
 		return
 	}
 	s.variance += (w.variance() - s.variance) * min(1, w.count/varianceMemory)
@@ -76,9 +76,14 @@ func (s *sizer) observe(attempt sample) {
 	}
 }
 
-// obvious says whether even a rough reading shows which way to go.
-func (s *sizer) obvious(r reading) bool {
-	return r.hopeless || s.probe == nil && s.unloaded > 0 && (r.atMost() < s.target() || s.alarming(r))
+// conclusive says whether a reading that took so many round trips is enough to act on.
+func (s *sizer) conclusive(r reading, rounds float64) bool {
+	steering := s.probe == nil && s.unloaded > 0
+	if steering && s.alarming(r) {
+		return true
+	}
+	obvious := r.hopeless || steering && r.atMost() < s.target()
+	return rounds >= maxRounds || rounds >= 1 && (obvious || r.margin <= precision)
 }
 
 func (s *sizer) alarming(r reading) bool { return r.atLeast() > alarmLoad*s.unloaded }
