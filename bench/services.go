@@ -39,7 +39,7 @@ var noContent = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { 
 func httpServers(drive func(*workload, http.Handler) runner) []contender {
 	return wrappers[http.Handler](drive,
 		func(w *workload) http.Handler { return httpexec.Middleware(w.executor())(noContent) },
-		func(w *workload) http.Handler { return failsafehttp.NewHandler(noContent, httpBulkhead(w)) },
+		func(w *workload) http.Handler { return failsafehttp.NewHandler(noContent, httpBulkhead(w)) }, //nolint:bodyclose // a policy's type, not a response
 		noContent)
 }
 

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,8 +21,12 @@ type shape struct {
 type workload struct {
 	shape
 	ctx      context.Context // cancellable and with a value, like a request's
-	pending  sync.WaitGroup
 	cleanups []func()
+
+	// Every task writes pending, so it must not share a cache line with what submitters read.
+	_       [64]byte
+	pending sync.WaitGroup
+	_       [64]byte
 }
 
 type requestKey struct{}
@@ -35,8 +41,8 @@ func newWorkload(s shape) *workload {
 func (w *workload) onClose(f func()) { w.cleanups = append(w.cleanups, f) }
 
 func (w *workload) close() {
-	for i := len(w.cleanups) - 1; i >= 0; i-- {
-		w.cleanups[i]()
+	for _, cleanup := range slices.Backward(w.cleanups) {
+		cleanup()
 	}
 }
 
@@ -121,11 +127,10 @@ func compute(d time.Duration) func() {
 	return func() { churn(steps) }
 }
 
-//go:noinline
-func churn(steps int) uint64 {
+func churn(steps int) {
 	x := uint64(steps)
 	for range steps {
 		x = x*6364136223846793005 + 1442695040888963407
 	}
-	return x
+	runtime.KeepAlive(x)
 }
