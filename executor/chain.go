@@ -119,6 +119,9 @@ func (c *chain) terminate(e *Executor, layers []int, fail func(error)) {
 
 // Gauges returns the current readings of every layer, outermost first.
 func (e *Executor) Gauges() []Gauge {
+	if !e.built.Load() {
+		return nil // a metrics reader may ask while later layers are still attaching
+	}
 	var gauges []Gauge
 	for _, l := range e.chain.layers {
 		if l.Gauges == nil {
@@ -158,7 +161,7 @@ func (c *chain) guard(i int, wrapped, next Handler) Handler {
 		if j.trail.runs.Load() == runs && (runs == 0 || err != nil && !j.once()) {
 			return j.notRun(err)
 		}
-		return err
+		return afterStart(err)
 	}
 }
 

@@ -56,7 +56,8 @@
 //  9. Nesting cannot deadlock. A task that waits on its own executor, using the context it was
 //     given (Do, Future.Wait, a group, a blocked submission), lends its Worker to the work it waits
 //     for. That work runs inline, one job at a time, and the loan is void once the task returns.
-//     Waiting on one's own serial key is [ErrWouldDeadlock].
+//     Waiting on one's own serial key is [ErrWouldDeadlock]. [Group.Go] takes no context, so it
+//     lends only the Worker of the task that made the group.
 //  10. Testable. Everything works inside a testing/synctest bubble, and the package has no
 //     changeable state of its own.
 package executor

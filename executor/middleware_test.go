@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -223,4 +224,37 @@ func TestGaugesNameTheirLayerAndSurviveAPanic(t *testing.T) {
 	))
 	sequence(t, "gauges", p.Gauges(), executor.Gauge{Layer: "quota", Name: "left", Value: 3})
 	equal(t, "reports", len(p.reports.all()), 1)
+}
+
+func TestOuterLayersAreNotToldThatAJobWhichRanNeverStarted(t *testing.T) {
+	closed := newPool(t)
+	must(t, closed.Close())
+	var seen error
+	p := newPool(t, executor.WithMiddleware(
+		executor.Middleware{Around: func(next executor.Handler) executor.Handler {
+			return func(ctx context.Context, job executor.Job) error {
+				seen = next(ctx, job)
+				return seen
+			}
+		}},
+		executor.Middleware{Around: func(next executor.Handler) executor.Handler {
+			return func(ctx context.Context, job executor.Job) error {
+				_ = next(ctx, job)
+				return closed.Do(ctx, nop)
+			}
+		}}))
+	_ = p.Do(background, nop)
+	if !errors.Is(seen, executor.ErrShutdown) || executor.NotStarted(seen) {
+		t.Errorf("the outer layer saw %v, with NotStarted %v", seen, executor.NotStarted(seen))
+	}
+}
+
+func TestGaugesAreNotReadBeforeTheirLayerIsAttached(t *testing.T) {
+	p := newPool(t, executor.WithMiddleware(
+		executor.Middleware{Attach: func(e *executor.Executor) error {
+			equal(t, "gauges during New", len(e.Gauges()), 0)
+			return nil
+		}},
+		executor.Middleware{Gauges: func() []executor.Gauge { return make([]executor.Gauge, 1) }}))
+	equal(t, "gauges", len(p.Gauges()), 1)
 }

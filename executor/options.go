@@ -137,7 +137,7 @@ func WithErrorHandler(h func(context.Context, Job, error)) Option {
 // Fixed is a pool of n Workers.
 func Fixed(n int) Option { return WithWorkers(n, n) }
 
-// Single is one Worker, which runs jobs in order.
+// Single is one Worker. It runs jobs in order, unless [Priority], [Tenant] or [Sheddable] say otherwise.
 func Single() Option { return Fixed(1) }
 
 // Cached starts a Worker whenever none is idle, up to max, and queues nothing.

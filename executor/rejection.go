@@ -62,6 +62,9 @@ func (j *job) reject(policy RejectionPolicy) (err error) {
 // Job returns the job that did not fit.
 func (r *Rejection) Job() Job { return r.view }
 
+// Settled says whether an operation has succeeded.
+func (r *Rejection) Settled() bool { return r.settled }
+
 // begin locks the executor for an operation, or says why none is possible.
 func (r *Rejection) begin(lock func()) (*Executor, *job, error) {
 	j := r.ctx.job

@@ -112,6 +112,19 @@ func TestBreakerClosesAfterAProbeThatIsCancelledOrHangs(t *testing.T) {
 	})
 }
 
+func TestBreakerClosesAfterAProbeWhoseErrorIsExcluded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		errIgnored := errors.New("ignored")
+		s := tripsAt(1)
+		s.IsExcluded = func(err error) bool { return errors.Is(err, errIgnored) }
+		r := halfOpen(t, s)
+		_ = r.expect(errIgnored, func(context.Context) error { return errIgnored })
+		r.wantState("half-open")
+		_ = r.expect(nil, succeed)
+		r.wantState("closed")
+	})
+}
+
 func TestBreakerIsClosedByAProbeLongerThanItsOpenTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := halfOpen(t, tripsAt(1))

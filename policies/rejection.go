@@ -57,9 +57,9 @@ func BlockFor(limit time.Duration) executor.RejectionPolicy {
 	}
 }
 
-// FirstOf tries the policies in order, for as long as they fail with [executor.ErrSaturated]. Any
-// other result is final: shutdown, the caller's cancellation, and nil. So a policy of your own
-// passes a job on by returning ErrSaturated.
+// FirstOf tries the policies in order until one settles the job. A policy passes the job on by
+// returning nil or [executor.ErrSaturated]. Any other error, such as shutdown or the caller's
+// cancellation, is final.
 //
 // If one of the policies is nil, so is the result, which [executor.New] reports.
 func FirstOf(policies ...executor.RejectionPolicy) executor.RejectionPolicy {
@@ -70,7 +70,7 @@ func FirstOf(policies ...executor.RejectionPolicy) executor.RejectionPolicy {
 	return func(ctx context.Context, r *executor.Rejection) error {
 		err := executor.ErrSaturated
 		for _, policy := range policies {
-			if err = policy(ctx, r); !errors.Is(err, executor.ErrSaturated) {
+			if err = policy(ctx, r); r.Settled() || err != nil && !errors.Is(err, executor.ErrSaturated) {
 				break
 			}
 		}

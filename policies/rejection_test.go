@@ -81,7 +81,12 @@ func TestFirstOfGoesOnFromAPolicyThatDeclines(t *testing.T) {
 		declines := func(context.Context, *executor.Rejection) error {
 			return fmt.Errorf("the outbox is full: %w", executor.ErrSaturated)
 		}
-		_ = saturated(t, 0, policies.FirstOf(declines, policies.CallerRuns())).expect(nil, succeed)
+		onlyLogs := func(context.Context, *executor.Rejection) error { return nil }
+		tooLate := func(context.Context, *executor.Rejection) error {
+			t.Error("a policy was tried after the job was settled")
+			return nil
+		}
+		_ = saturated(t, 0, policies.FirstOf(declines, onlyLogs, policies.CallerRuns(), tooLate)).expect(nil, succeed)
 	})
 }
 
