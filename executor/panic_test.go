@@ -68,7 +68,7 @@ func TestG6_APanicCostsNoWorkerAndNoDone(t *testing.T) {
 					witness := executor.WithMiddleware(around(passOn), onDone(func(_ context.Context, _ executor.Job, r executor.Result) { outcomes.add(r.Outcome) }))
 					opts := append([]executor.Option{executor.Single(), executor.WithQueueCapacity(0), witness}, sabotage(site, fault)...)
 					p := newPool(t, append(opts, witness)...)
-					<-spawn(func() error {
+					<-spawn(func() error { //nolint:errcheck // its goroutine may end without a result
 						return submit(p, func(context.Context) error {
 							if site == "task" {
 								fault()
@@ -133,7 +133,7 @@ func TestG1_AFaultyPolicyLosesNoJob(t *testing.T) {
 					p.submit(background, nop)
 					result := spawn(func() error { return submit(p, nop) })
 					release()
-					<-result
+					<-result //nolint:errcheck // its goroutine may end without a result
 					must(t, p.Close())
 					if _, ok := errors.AsType[*executor.PanicError](errors.Join(p.reports.all()...)); !ok {
 						t.Error("the fault was not reported")
@@ -151,7 +151,7 @@ func TestG1_GoexitInOneJobsHookStrandsNoOther(t *testing.T) {
 		for range 5 {
 			futures = append(futures, p.submit(background, nop, executor.Named("bad"), executor.Sheddable()))
 		}
-		<-spawn(func() error { return p.Do(background, nop, executor.Priority(1)) })
+		<-spawn(func() error { return p.Do(background, nop, executor.Priority(1)) }) //nolint:errcheck // its goroutine may end without a result
 		is(t, errorOf(futures[0]), executor.ErrShed)
 		equal(t, "queued", p.settled().Queued, 4)
 		go p.ShutdownNow()
