@@ -6,7 +6,7 @@ func (e *Executor) dispatchLocked() {
 		e.growLocked()
 		e.unblockLocked()
 		e.sendScoutLocked()
-		if e.intakeCredit == 0 || e.intakeAttendedLocked() {
+		if !e.intakeOpen || e.intakeAttendedLocked() {
 			return
 		}
 		e.closeIntakeLocked() // and look again, at the jobs that were in it

@@ -12,12 +12,11 @@ func (e *Executor) Do(ctx context.Context, t Task, opts ...TaskOption) error {
 	if err != nil {
 		return err
 	}
-	j.waiter.task = e.ownerOf(ctx)
 	defer j.disown()
 	if err := e.submit(j, e.rejection); err != nil {
 		return err
 	}
-	if j.waiter.mailbox != nil {
+	if j.mailbox != nil {
 		if v := j.awaitWorker(); v.ended {
 			return v.err
 		}
@@ -59,22 +58,22 @@ func (e *Executor) newMailbox() chan verdict {
 
 // dropMailbox is called by the submitter when no verdict is outstanding.
 func (j *job) dropMailbox() {
-	j.e.mailboxes.Put(j.waiter.mailbox)
-	j.waiter.mailbox = nil
+	j.e.mailboxes.Put(j.mailbox)
+	j.mailbox = nil
 }
 
 // grant tells a caller of Do that it has a Worker, unless it is about to see that for itself.
 func (j *job) grant() {
-	if j.waiter.mailbox != nil {
-		j.waiter.mailbox <- verdict{}
+	if j.mailbox != nil {
+		j.mailbox <- verdict{}
 	}
 }
 
 func (j *job) awaitWorker() verdict {
-	v, err := j.awaitVerdict(j.ctx, j.ctx, j.waiter.task)
+	v, err := j.awaitVerdict(j.ctx, j.ctx, j.awaitedBy())
 	if err != nil {
 		j.giveUp(err)
-		v = <-j.waiter.mailbox
+		v = <-j.mailbox
 	}
 	j.dropMailbox()
 	return v
@@ -83,7 +82,7 @@ func (j *job) awaitWorker() verdict {
 // awaitVerdict sleeps until j's verdict comes, and meanwhile lends owner's Worker to get it there.
 // An error means that a context has ended or waiting is futile; the verdict is still outstanding.
 func (j *job) awaitVerdict(ctx, caller context.Context, owner *job) (verdict, error) {
-	mailbox, done, callerDone := j.waiter.mailbox, ctx.Done(), caller.Done()
+	mailbox, done, callerDone := j.mailbox, ctx.Done(), caller.Done()
 	if callerDone == done {
 		callerDone = nil
 	}
@@ -123,14 +122,14 @@ func (j *job) giveUp(reason error) {
 // disown is deferred by Do. If a hook ended the caller's goroutine while the job was waiting,
 // nobody is left to run it, so it must not keep a slot or a Worker.
 func (j *job) disown() {
-	if j.waiter.mailbox == nil {
+	if j.mailbox == nil {
 		return
 	}
-	if len(j.waiter.mailbox) == 0 {
+	if len(j.mailbox) == 0 {
 		j.cancel(errGoexit)
 		j.giveUp(errGoexit)
 	}
-	v := <-j.waiter.mailbox
+	v := <-j.mailbox
 	j.dropMailbox()
 	if !v.ended {
 		j.cancel(errGoexit)

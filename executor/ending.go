@@ -1,9 +1,6 @@
 package executor
 
-import (
-	"errors"
-	"runtime"
-)
+import "errors"
 
 // run runs a job that holds a Worker (or a place in its caller), and ends it.
 func (j *job) run() (err error) {
@@ -87,7 +84,7 @@ func (j *job) end(outcome Outcome, err error) {
 		j.waiter.receiver.settle(j, err)
 	}
 	defer j.release(outcome, err)
-	if err != nil && j.unattended && !j.quiet && !j.panickedWith(err) {
+	if err != nil && j.unattended() && !j.quiet && !j.panickedWith(err) {
 		defer j.report(err)
 	}
 	if j.e.chain.timed && !j.late {
@@ -121,7 +118,7 @@ func (j *job) release(outcome Outcome, err error) {
 	if handedToCaller {
 		// Let the new holder run. Otherwise this caller's next job queues behind it, and all the
 		// callers end up taking turns to sleep.
-		runtime.Gosched()
+		e.yield()
 	}
 }
 
@@ -135,8 +132,8 @@ func (j *job) releaseWaiterLocked(err error) {
 		}
 		j.waiter.task = nil
 	case borrowing:
-		if j.waiter.mailbox != nil {
-			j.waiter.mailbox <- verdict{ended: true, err: err}
+		if j.mailbox != nil {
+			j.mailbox <- verdict{ended: true, err: err}
 		}
 	}
 }

@@ -17,13 +17,15 @@ type Executor struct {
 	config
 	chain                 chain
 	epoch                 time.Time
+	plainTraits           [borrowing + 1]traits
 	errSaturated, errShed error
 	built                 atomic.Bool
 	terminated            chan struct{}
 
-	control   controlWord
-	mailboxes sync.Pool
-	log       errorLog
+	control      controlWord
+	noYieldUntil atomic.Int64
+	mailboxes    sync.Pool
+	log          errorLog
 
 	// Written by submitters, without the lock.
 	_         cacheLine
@@ -31,7 +33,7 @@ type Executor struct {
 	intake    intake
 	_         cacheLine
 
-	mu sync.Mutex // guards the rest; never held while users' hooks run
+	mu mutex // guards the rest; never held while users' hooks run
 
 	limits         Limits
 	paused         bool
@@ -39,7 +41,8 @@ type Executor struct {
 
 	queue        queue
 	blocked      queue
-	intakeCredit int // what the intake was last opened with; 0 while it is closed
+	intakeOpen   bool
+	batch        []*job // the intake's spare buffer
 	backlogSince instant
 	keys         table[string, serialKey]
 	watches      table[<-chan struct{}, watch]
@@ -79,6 +82,9 @@ func New(opts ...Option) (*Executor, error) {
 func newExecutor(s *settings) *Executor {
 	e := &Executor{config: s.config, limits: s.limits, epoch: time.Now().Add(-1), terminated: make(chan struct{})}
 	e.errSaturated, e.errShed = e.refusalFor(ErrSaturated), e.refusalFor(ErrShed)
+	for m := range borrowing + 1 {
+		e.plainTraits[m] = traits{e: e, mode: m}
+	}
 	e.log.executor = e.name
 	if e.handleError == nil {
 		e.handleError = e.log.write
@@ -118,7 +124,7 @@ func (e *Executor) lock() {
 // unlock acts on whatever has changed and releases the lock. Since every change ends here, no path
 // can forget a wake-up.
 func (e *Executor) unlock() {
-	if e.queue.len+e.blocked.len+e.intakeCredit > 0 || e.backlogSince != 0 {
+	if e.queue.len+e.blocked.len > 0 || e.intakeOpen || e.backlogSince != 0 {
 		e.dispatchLocked()
 		e.trackBacklogLocked()
 	}

@@ -57,6 +57,8 @@ func (f *Future[T]) await(ctx context.Context, j *job) error {
 	if owner != nil {
 		j.setAwaitedBy(owner)
 		defer j.setAwaitedBy(nil)
+	} else {
+		j.e.yield() // a short job ends meanwhile
 	}
 	for ctx.Err() == nil {
 		again, err := j.e.lend(owner, func() *job { return j })

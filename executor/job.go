@@ -7,31 +7,36 @@ import (
 )
 
 // A job is the executor's record of one submission. It is also the task's context (see
-// context.go), which keeps a plain job to one allocation. What only some jobs need hangs off it.
+// context.go), which keeps a plain job to one small allocation. What only some jobs need hangs
+// off it.
 type job struct {
 	// Set by the submitter before anyone else can see the job.
-	ctx        context.Context // the caller's cancellation, with the Admit hooks' values
-	e          *Executor
-	id         uint64
-	task       Task     // cleared under Executor.mu at the end
-	details    *details // nil without task options
-	waiter     *waiter  // nil for Execute, unless it blocks
-	trail      *trail   // nil without middleware
-	mode       mode
-	unattended bool  // nobody waits for the result, so errors are reported
-	ranked     bool  // has an option that bears on its place in the queue
-	late       bool  // came after the executor was sealed, and skips the chain
-	credit     uint8 // see intake
+	*traits
+	ctx     context.Context // the caller's cancellation, with the Admit hooks' values
+	id      uint64
+	task    Task         // cleared under Executor.mu at the end
+	waiter  *waiter      // for an attached job, and for any that a task waits for
+	mailbox chan verdict // while its submitter sleeps in Do or in Rejection.Wait
 
+	scope atomic.Pointer[scope]
+	late  bool // came after the executor was sealed, and skips the chain
 	quiet bool // its error has been dealt with; set by whoever ends the job
 
 	// Guarded by Executor.mu.
 	position position
-	draining bool      // accepted from a running task during shutdown
-	node     node[job] // in the intake, or in a lane of the queue
-	hold     *hold     // while reserved or running
+	draining bool   // accepted from a running task during shutdown
+	slot     uint32 // in a line of the queue
+	hold     *hold  // while reserved or running
+}
 
-	scope atomic.Pointer[scope]
+// traits are fixed once a job is admitted. Jobs without options or middleware share their
+// executor's; the others have a copy, in their details or their trail.
+type traits struct {
+	e       *Executor
+	details *details // nil without task options
+	trail   *trail   // nil without middleware
+	mode    mode
+	ranked  bool // has an option that bears on its place in the queue
 }
 
 // A mode is where a job runs and whether its caller can cancel it.
@@ -57,6 +62,7 @@ const (
 )
 
 type details struct {
+	traits traits
 	taskOptions
 	seat seat
 }
@@ -65,10 +71,9 @@ type details struct {
 // guarded by Executor.mu.
 type waiter struct {
 	receiver receiver
-	mailbox  chan verdict // of a caller that sleeps in Do or in Rejection.Wait
-	task     *job         // the running job that waits for this one, if any
-	watch    *watch       // while queued; always, for the job of a group
-	node     node[job]    // in watch
+	task     *job      // the running job that waits for this one, if any
+	watch    *watch    // while queued; always, for the job of a group
+	node     node[job] // in watch
 }
 
 // A receiver takes the result of a job that runs on a Worker's goroutine.
@@ -90,15 +95,24 @@ func (e *Executor) newJob(ctx context.Context, m mode, t Task, opts []TaskOption
 	case !e.built.Load():
 		return nil, e.misuse(errUnderConstruction)
 	}
-	j := allocateJob(m != detached, len(opts) > 0)
-	j.ctx, j.e, j.task, j.mode, j.unattended = ctx, e, t, m, m == detached
-	j.node.item = j
-	if d := j.details; d != nil {
-		if err := d.apply(opts); err != nil {
-			return nil, e.misuse(err)
-		}
-		j.ranked = d.priority != 0 || d.tenant != "" || d.key != "" || d.sheddable
+	var caller *job
+	if m == borrowing {
+		caller = e.ownerOf(ctx)
 	}
+	j := allocateJob(m == attached || caller != nil, len(opts) > 0)
+	j.ctx, j.task = ctx, t
+	if caller != nil {
+		j.waiter.task = caller
+	}
+	if len(opts) == 0 {
+		j.traits = &e.plainTraits[m]
+		return j, nil
+	}
+	d := j.details
+	if err := d.apply(opts); err != nil {
+		return nil, e.misuse(err)
+	}
+	j.e, j.mode, j.ranked = e, m, d.priority != 0 || d.tenant != "" || d.key != "" || d.sheddable
 	return j, nil
 }
 
@@ -111,7 +125,7 @@ func allocateJob(withWaiter, withDetails bool) *job {
 			w waiter
 			d details
 		})
-		all.j.waiter, all.j.details = &all.w, &all.d
+		all.j.waiter, all.j.traits, all.d.traits.details = &all.w, &all.d.traits, &all.d
 		return &all.j
 	case withWaiter:
 		all := new(struct {
@@ -125,7 +139,7 @@ func allocateJob(withWaiter, withDetails bool) *job {
 			j job
 			d details
 		})
-		all.j.details = &all.d
+		all.j.traits, all.d.traits.details = &all.d.traits, &all.d
 		return &all.j
 	}
 	return new(job)
@@ -140,7 +154,7 @@ func (j *job) view() Job {
 	if j.trail != nil {
 		v.Attempt = max(1, int(j.trail.runs.Load()))
 	}
-	if j.unattended {
+	if j.unattended() {
 		v.task = j.task
 	}
 	return v
@@ -163,6 +177,23 @@ func (j *job) tenant() string {
 		return ""
 	}
 	return j.details.tenant
+}
+
+// unattended says that nobody waits for the result, so errors are reported.
+func (j *job) unattended() bool {
+	if j.mode != attached {
+		return j.mode == detached
+	}
+	_, scheduled := j.waiter.receiver.(*Schedule)
+	return scheduled
+}
+
+// awaitedBy returns the running job that waits for this one, if any.
+func (j *job) awaitedBy() *job {
+	if j.waiter == nil {
+		return nil
+	}
+	return j.waiter.task
 }
 
 // group returns the job's Group, if it has one.

@@ -6,16 +6,16 @@ type lane struct {
 	tenant        string
 	len, runnable int
 
-	firm, sheddable list[job]                     // jobs without a serial key, oldest first
+	firm, sheddable line                          // jobs without a serial key, oldest first
 	promoted        indexedHeap[job, oldestFirst] // jobs whose turn at their key has come
-	keyedSheddable  list[job]                     // can be shed, but are never served out of order
+	keyedSheddable  line                          // can be shed, but are never served out of order
 
 	servedSheddable bool // the latest job served came from sheddable
 	turn            node[lane]
 	crowdedAt       int
 }
 
-func (l *lane) listOf(j *job) *list[job] {
+func (l *lane) lineOf(j *job) *line {
 	switch {
 	case !j.ranked:
 		return &l.firm

@@ -74,7 +74,7 @@ func (e *Executor) loanLocked(owner, j *job) bool {
 
 // borrowLocked starts a nested Do on its caller's own Worker.
 func (e *Executor) borrowLocked(j *job) bool {
-	return j.waiter.task != nil && e.loanLocked(j.waiter.task, j)
+	return j.waiter != nil && e.loanLocked(j.waiter.task, j)
 }
 
 // lookAgain is the channel of a lender that need not wait.
@@ -142,7 +142,7 @@ func (e *Executor) holdsKeyLocked(owner, j *job) bool {
 		case owner.hold.caller != nil:
 			owner = owner.hold.caller
 		case owner.mode != detached:
-			owner = owner.waiter.task
+			owner = owner.awaitedBy()
 		default:
 			return false
 		}

@@ -85,7 +85,7 @@ func (e *Executor) advanceLocked(j *job) {
 		return
 	}
 	if j.position == blocked {
-		j.waiter.mailbox <- verdict{}
+		j.mailbox <- verdict{}
 	}
 	e.queueOf(j).spendTurn(j)
 	e.dequeueLocked(j)

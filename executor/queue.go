@@ -1,5 +1,7 @@
 package executor
 
+import "slices"
+
 // A queue orders waiting jobs: by priority, then by the tenants' turns, then by age. An executor
 // has two, one for accepted jobs and one for those whose submitters are blocked. Both are guarded
 // by Executor.mu.
@@ -64,8 +66,8 @@ func (q *queue) add(j *job) {
 	}
 	q.len++
 	l.len++
-	if jobs := l.listOf(j); jobs != nil {
-		jobs.pushBack(&j.node)
+	if jobs := l.lineOf(j); jobs != nil {
+		jobs.pushBack(j)
 	}
 	if !j.keyed() {
 		q.countRunnable(l, 1)
@@ -87,8 +89,8 @@ func (q *queue) remove(j *job) {
 	l := q.laneOf(j)
 	q.len--
 	l.len--
-	if jobs := l.listOf(j); jobs != nil {
-		jobs.remove(&j.node)
+	if jobs := l.lineOf(j); jobs != nil {
+		jobs.remove(j)
 	}
 	if !j.keyed() {
 		q.countRunnable(l, -1)
@@ -177,6 +179,11 @@ func (q *queue) first() *job {
 		return j
 	}
 	return q.oldest()
+}
+
+// jobs returns all the jobs, in no useful order.
+func (q *queue) jobs() []*job {
+	return slices.AppendSeq(slices.AppendSeq(q.base.firm.jobs(), q.firmByAge.all), q.sheddableByAge.all)
 }
 
 // plain says whether the queue is first in, first out, so that a new job belongs at its end.

@@ -116,15 +116,15 @@ func (r *Rejection) Wait(ctx context.Context) error {
 		e.unlock()
 		return nil
 	}
-	if j.waiter == nil {
-		j.waiter = new(waiter)
-	}
 	if j.mode != borrowing {
-		j.waiter.mailbox = e.newMailbox()
+		j.mailbox = e.newMailbox()
 		defer j.dropMailbox()
 	}
 	owner := j.submitterIn(r.ctx.Context)
-	j.waiter.task = owner
+	if owner != nil {
+		j.waiter = cmp.Or(j.waiter, new(waiter))
+		j.waiter.task = owner
+	}
 	e.blockLocked(j)
 	e.unlock()
 	return r.sleep(ctx, owner)
@@ -149,7 +149,7 @@ func (j *job) stopBlocking(err error) verdict {
 	j.e.lock()
 	defer j.e.unlock()
 	if j.position != blocked {
-		return <-j.waiter.mailbox
+		return <-j.mailbox
 	}
 	j.e.withdrawLocked(j)
 	return verdict{err: err}
@@ -157,12 +157,10 @@ func (j *job) stopBlocking(err error) verdict {
 
 // refuseBlockedLocked wakes the blocked submitters with err, except those whose jobs are to be kept.
 func (e *Executor) refuseBlockedLocked(err error, keep func(*job) bool) {
-	for _, jobs := range []*list[job]{&e.blocked.base.firm, &e.blocked.firmByAge, &e.blocked.sheddableByAge} {
-		for j := range jobs.all {
-			if !keep(j) {
-				e.withdrawLocked(j)
-				j.waiter.mailbox <- verdict{err: err}
-			}
+	for _, j := range e.blocked.jobs() {
+		if !keep(j) {
+			e.withdrawLocked(j)
+			j.mailbox <- verdict{err: err}
 		}
 	}
 }
@@ -209,7 +207,7 @@ func (r *Rejection) Handled() error {
 	switch {
 	case r.settled:
 		return errSettled
-	case !j.unattended:
+	case !j.unattended():
 		return j.e.refusalFor(errHasWaiter)
 	}
 	r.settled, j.quiet = true, true

@@ -24,7 +24,7 @@ func (e *Executor) report(ctx context.Context, job Job, err error) {
 
 // chore stands in for a job where a hook runs on behalf of the executor itself.
 func (e *Executor) chore() *job {
-	return &job{e: e, ctx: context.Background()}
+	return &job{traits: &traits{e: e}, ctx: context.Background()}
 }
 
 const (

@@ -102,7 +102,7 @@ func (s *Schedule) disarmLocked() bool {
 
 func (s *Schedule) newRun() *job {
 	j, _ := s.e.newJob(s.ctx, attached, s.task, s.opts) // checked when the schedule was made
-	j.unattended, j.waiter.receiver = true, s
+	j.waiter.receiver = s
 	return j
 }
 

@@ -70,7 +70,7 @@ func (e *Executor) shutDown(to State) []Job {
 	e.lock()
 	e.control.advance(to)
 	e.refuseBlockedLocked(errShutdown, func(j *job) bool {
-		j.draining = to == ShuttingDown && j.finishesWorkOf(j.waiter.task)
+		j.draining = to == ShuttingDown && j.finishesWorkOf(j.awaitedBy())
 		return j.draining
 	})
 	var dropped, interrupted []*job

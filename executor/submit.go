@@ -68,7 +68,7 @@ func (e *Executor) place(caller context.Context, j *job) (placed bool, err error
 		placed = e.replaceLocked(victim, j)
 	}
 	if j.mode == borrowing && j.position != running {
-		j.waiter.mailbox = e.newMailbox()
+		j.mailbox = e.newMailbox()
 	}
 	if placed && streams {
 		e.sendScoutLocked()
@@ -101,7 +101,7 @@ func (e *Executor) acceptsLocked(caller context.Context, j *job) error {
 		}
 		j.draining = true
 	}
-	if j.mode == borrowing && e.holdsKeyLocked(j.waiter.task, j) {
+	if j.mode == borrowing && e.holdsKeyLocked(j.awaitedBy(), j) {
 		return errOwnKey
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 // A trail is one job's way through the chain. It belongs to whoever has the job: first its
 // submitter, then whoever runs or ends it.
 type trail struct {
+	traits         traits
 	entry          submitterContext
 	stages         []stage // one for each layer, if the chain is staged
 	since, started instant // of the wait and of the run, if the chain is timed
@@ -29,7 +30,8 @@ var errNilAdmission = errors.New("its Admit returned a nil context")
 // admit takes j through the If and Admit hooks. If they refuse it, it has ended.
 func (j *job) admit() (err error) {
 	c := &j.e.chain
-	j.trail = &trail{entry: submitterContext{j.ctx, j}}
+	t := &trail{traits: *j.traits, entry: submitterContext{j.ctx, j}}
+	j.traits, t.traits.trail = &t.traits, t
 	if !c.staged {
 		return nil
 	}

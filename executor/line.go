@@ -1,0 +1,80 @@
+package executor
+
+// A line holds jobs in the order they came, and lets any of them leave. It is a ring in which a job
+// that leaves from the middle leaves a hole. The zero value is empty.
+type line struct {
+	slots      []*job // a power of two of them, indexed by job.slot
+	head, tail uint32 // the first slot in use, and the one after the last; they wrap around
+	len        int
+}
+
+// keptSlots is the size below which a line does not shrink. The default queue fits in it.
+const keptSlots = 2048
+
+func (l *line) at(slot uint32) **job { return &l.slots[slot&uint32(len(l.slots)-1)] }
+
+func (l *line) front() *job {
+	if l.len == 0 {
+		return nil
+	}
+	return *l.at(l.head)
+}
+
+func (l *line) back() *job {
+	if l.len == 0 {
+		return nil
+	}
+	return *l.at(l.tail - 1)
+}
+
+func (l *line) pushBack(j *job) {
+	if int(l.tail-l.head) == len(l.slots) {
+		l.repack()
+	}
+	j.slot, *l.at(l.tail) = l.tail, j
+	l.tail++
+	l.len++
+}
+
+func (l *line) remove(j *job) {
+	*l.at(j.slot) = nil
+	if l.len--; l.len == 0 {
+		l.head = l.tail
+		return
+	}
+	for *l.at(l.head) == nil {
+		l.head++
+	}
+	for *l.at(l.tail - 1) == nil {
+		l.tail--
+	}
+	if len(l.slots) > max(keptSlots, 8*l.len) {
+		l.repack()
+	}
+}
+
+// repack moves the jobs, without holes, to a ring that they fill by half at most.
+func (l *line) repack() {
+	size := 2
+	for size < 2*l.len {
+		size *= 2
+	}
+	old := *l
+	*l = line{slots: make([]*job, size)}
+	for slot := old.head; slot != old.tail; slot++ {
+		if j := *old.at(slot); j != nil {
+			l.pushBack(j)
+		}
+	}
+}
+
+// jobs returns a copy, so the caller can remove some as it goes.
+func (l *line) jobs() []*job {
+	jobs := make([]*job, 0, l.len)
+	for slot := l.head; slot != l.tail; slot++ {
+		if j := *l.at(slot); j != nil {
+			jobs = append(jobs, j)
+		}
+	}
+	return jobs
+}
