@@ -1,6 +1,9 @@
 package executor
 
-import "errors"
+import (
+	"errors"
+	"runtime"
+)
 
 // run runs a job that holds a Worker (or a place in its caller), and ends it.
 func (j *job) run() (err error) {
@@ -118,7 +121,7 @@ func (j *job) release(outcome Outcome, err error) {
 	if handedToCaller {
 		// Let the new holder run. Otherwise this caller's next job queues behind it, and all the
 		// callers end up taking turns to sleep.
-		e.yield()
+		runtime.Gosched()
 	}
 }
 

@@ -35,11 +35,16 @@ type Executor struct {
 
 	mu mutex // guards the rest; never held while users' hooks run
 
+	// Every job writes these, so they are next to the lock, on as few cache lines as can be.
+	active   int
+	finished uint64 // jobs that have ended, of those submitted before the seal
+	outcomes [Canceled + 1]uint64
+	queue    queue
+
 	limits         Limits
 	paused         bool
 	factoryFailing bool // no Worker is started for the backlog until someone asks again
 
-	queue        queue
 	blocked      queue
 	intakeOpen   bool
 	batch        []*job // the intake's spare buffer
@@ -55,12 +60,11 @@ type Executor struct {
 	lendersStirred chan struct{} // closed when a waiting task may have something to lend to
 	lastWorkerID   int
 	goroutines     int // of Workers, until their factory has returned
+	largestWorkers int
 
-	largestWorkers, active int
-	outcomes               [Canceled + 1]uint64
-	finished, sealedAt     uint64 // of the jobs submitted before the seal, those that have ended, and all
-	sealed                 bool
-	terminationErr         error
+	sealed         bool
+	sealedAt       uint64 // how many jobs were submitted before the seal
+	terminationErr error
 
 	coarseNow                            instant
 	keepAliveAlarm, shedAlarm, tickAlarm alarm

@@ -2,8 +2,6 @@ package executor
 
 // A lane holds the waiting jobs of one tenant at one priority.
 type lane struct {
-	rank          *rank
-	tenant        string
 	len, runnable int
 
 	firm, sheddable line                          // jobs without a serial key, oldest first
@@ -11,6 +9,8 @@ type lane struct {
 	keyedSheddable  line                          // can be shed, but are never served out of order
 
 	servedSheddable bool // the latest job served came from sheddable
+	rank            *rank
+	tenant          string
 	turn            node[lane]
 	crowdedAt       int
 }

@@ -3,9 +3,9 @@ package executor
 // A line holds jobs in the order they came, and lets any of them leave. It is a ring in which a job
 // that leaves from the middle leaves a hole. The zero value is empty.
 type line struct {
-	slots      []*job // a power of two of them, indexed by job.slot
-	head, tail uint32 // the first slot in use, and the one after the last; they wrap around
 	len        int
+	head, tail uint32 // the first slot in use, and the one after the last; they wrap around
+	slots      []*job // a power of two of them, indexed by job.slot
 }
 
 // keptSlots is the size below which a line does not shrink. The default queue fits in it.

@@ -13,7 +13,7 @@ import "slices"
 type queue struct {
 	len      int
 	runnable int // jobs that are not waiting for their serial key
-	base     *lane
+	base     lane
 	ranks    table[int, rank]
 	serving  indexedHeap[rank, highestFirst] // the ranks with a runnable job
 	shedding indexedHeap[rank, lowestFirst]  // the ranks with a Sheddable job
@@ -39,7 +39,16 @@ type seat struct {
 	turn  *turn   // set for a job with a serial key
 }
 
-func (q *queue) init() { q.base = q.laneFor(0, "") }
+func (q *queue) init() {
+	r := new(rank)
+	q.ranks.put(0, r)
+	r.open(&q.base, "")
+}
+
+func (r *rank) open(l *lane, tenant string) {
+	l.rank, l.tenant, l.turn.item = r, tenant, l
+	r.lanes.put(tenant, l)
+}
 
 func (q *queue) laneFor(priority int, tenant string) *lane {
 	r := q.ranks.get(priority)
@@ -49,15 +58,14 @@ func (q *queue) laneFor(priority int, tenant string) *lane {
 	}
 	l := r.lanes.get(tenant)
 	if l == nil {
-		l = &lane{rank: r, tenant: tenant}
-		l.turn.item = l
-		r.lanes.put(tenant, l)
+		l = new(lane)
+		r.open(l, tenant)
 	}
 	return l
 }
 
 func (q *queue) add(j *job) {
-	l := q.base
+	l := &q.base
 	if j.ranked {
 		s := &j.details.seat
 		l = q.laneFor(j.details.priority, j.details.tenant)
@@ -111,7 +119,7 @@ func (q *queue) laneOf(j *job) *lane {
 	if j.ranked {
 		return j.details.seat.lane
 	}
-	return q.base
+	return &q.base
 }
 
 func (q *queue) ageListOf(j *job) *list[job] {
@@ -142,7 +150,7 @@ func (q *queue) reorderShedding(l *lane) {
 }
 
 func (q *queue) forgetIfEmpty(l *lane) {
-	if l.len > 0 || l == q.base {
+	if l.len > 0 || l == &q.base {
 		return
 	}
 	if l.rank.lanes.delete(l.tenant); l.rank.lanes.len() == 0 {
@@ -152,6 +160,9 @@ func (q *queue) forgetIfEmpty(l *lane) {
 
 // peek returns the job that should run next, or nil if none is runnable.
 func (q *queue) peek(standing bool) *job {
+	if q.plain() {
+		return q.base.firm.front()
+	}
 	if q.runnable == 0 {
 		return nil
 	}
@@ -160,6 +171,9 @@ func (q *queue) peek(standing bool) *job {
 
 // spendTurn sends j's tenant to the back of its rank, as j is about to be served.
 func (q *queue) spendTurn(j *job) {
+	if q.plain() {
+		return
+	}
 	l := q.laneOf(j)
 	l.servedSheddable = j.sheddable() && !j.keyed()
 	if turns := &l.rank.turns; turns.len > 1 && l.runnable > 0 {
