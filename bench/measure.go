@@ -104,6 +104,9 @@ func (r row) measure(rounds int, turn time.Duration) comparison {
 // calibrate finds how many jobs take about one turn. There are always enough to use every Worker
 // several times.
 func (r row) calibrate(c contender, turn time.Duration) int {
+	if r.shape.rest > 0 {
+		return int(turn/r.shape.rest) + 1
+	}
 	n := max(20*r.shape.callers, 4*r.shape.workers)
 	for {
 		n -= n % r.shape.callers
@@ -126,12 +129,27 @@ func (r row) sample(c contender, n int) cost {
 
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	cpu, start := cpuTime(), time.Now()
-	run(n)
-	wall, cpu := time.Since(start), cpuTime()-cpu
+	cpu := cpuTime()
+	wall := r.shape.time(run, n)
+	cpu = cpuTime() - cpu
 	runtime.ReadMemStats(&after)
 	jobs := float64(n)
 	return cost{wall: float64(wall) / jobs, cpu: float64(cpu) / jobs, allocs: float64(after.Mallocs-before.Mallocs) / jobs}
+}
+
+// time is how long n jobs take, less any rests between them.
+func (s shape) time(run runner, n int) (took time.Duration) {
+	batch := n
+	if s.rest > 0 {
+		batch = 1
+	}
+	for range n / batch {
+		time.Sleep(s.rest)
+		start := time.Now()
+		run(batch)
+		took += time.Since(start)
+	}
+	return took
 }
 
 func cpuTime() time.Duration {

@@ -13,9 +13,12 @@ import (
 // queue of 1024 and empty tasks, and submitters block when the queue is full.
 func sections() []section {
 	of := func(callers, workers int) shape { return shape{callers: callers, workers: workers, queue: 1024} }
-	working := func(callers, workers int, work func()) shape { return shape{callers, workers, 1024, work} }
+	working := func(callers, workers int, work func()) shape {
+		return shape{callers: callers, workers: workers, queue: 1024, work: work}
+	}
 	queued := func(callers, queue int) shape { return shape{callers: callers, workers: 8, queue: queue} }
 	usual := of(1, 8)
+	idle := shape{callers: 1, workers: 8, queue: 1024, rest: time.Millisecond}
 	executeWith := func(opt executor.TaskOption) []contender { return []contender{viaExecute(opt), pondGo} }
 	doWith := func(opts ...executor.TaskOption) []contender {
 		return []contender{viaDo(noLayers, opts...), failsafeBulkhead}
@@ -55,6 +58,11 @@ func sections() []section {
 			{"Do, 16 callers, 1 Worker", "", of(16, 1), callAndWait},
 			{"Do, 64 callers, tasks that yield", "", working(64, 8, runtime.Gosched), callAndWait},
 			{"Submit 500, then Wait", "", usual, futures(500)},
+		}},
+		{"One job on an idle pool", false, []row{
+			{"Execute", "", idle, fireAndForget},
+			{"Submit and Wait", "", idle, futures(1)},
+			{"Do", "", idle, callAndWait},
 		}},
 		{"Groups", false, []row{
 			{"one large group", "", usual, groups(1 << 30)},

@@ -14,7 +14,8 @@ import (
 // A shape is the load that the contenders of one row are given.
 type shape struct {
 	callers, workers, queue int
-	work                    func() // nil: an empty task
+	work                    func()        // nil: an empty task
+	rest                    time.Duration // if set, the pool is left idle this long before each job
 }
 
 // A workload is one contender's instance of a shape.

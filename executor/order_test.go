@@ -1,6 +1,9 @@
 package executor_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -154,5 +157,24 @@ func TestOverload(t *testing.T) {
 		l.add("c1", executor.Tenant("c"), sheddable)
 		l.add("a3", executor.Tenant("a"), sheddable)
 		l.expect("a1 c1 a3")
+	})
+}
+
+func TestALongQueueKeepsItsOrderAsJobsLeaveFromTheMiddle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, random := newLine(t, executor.Unbounded), rand.New(rand.NewPCG(1, 2))
+		var left []string
+		for wave := range 3 {
+			for i := range 5000 {
+				left = append(left, fmt.Sprint(wave, ".", i))
+				l.add(left[len(left)-1])
+			}
+			for len(left) > 100 {
+				i := random.IntN(len(left))
+				l.futures[left[i]].Cancel()
+				left = slices.Delete(left, i, i+1)
+			}
+		}
+		l.expect(strings.Join(left, " "))
 	})
 }
