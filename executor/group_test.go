@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -184,5 +185,35 @@ func TestMap(t *testing.T) {
 		is(t, last(background), executor.ErrShutdown)
 		naturals = nil
 		equal(t, "no inputs", executor.NotStarted(last(background)), true)
+	})
+}
+
+// staleContext says that it is live, but ends just as it is asked.
+type staleContext struct {
+	context.Context
+	end func()
+}
+
+func (c staleContext) Err() error {
+	defer c.end()
+	return c.Context.Err()
+}
+
+func TestG7_AJobQueuedJustAfterItsGroupIsCancelledEndsAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(background)
+		end := sync.OnceFunc(func() {
+			cancel()
+			synctest.Wait()
+		})
+		p := newPool(t, executor.WithMiddleware(executor.Middleware{
+			Admit: func(ctx context.Context, _ executor.Job) (context.Context, error) { return staleContext{ctx, end}, nil },
+		}))
+		p.Pause()
+		g := executor.NewGroup(ctx, p.Executor)
+		must(t, g.Go(nop))
+		equal(t, "cancelled", p.settled().Canceled, 1)
+		p.Resume()
+		is(t, g.Wait(), context.Canceled)
 	})
 }

@@ -188,3 +188,19 @@ func TestG7_NoGoroutineBeforeTheFirstJobOrAfterTermination(t *testing.T) {
 	}
 	goleak.VerifyNone(t, others)
 }
+
+func TestG7_AContextThatOutlivesItsJobDoesNotKeepTheTask(t *testing.T) {
+	p, inClosure := newPool(t), new([64]byte)
+	pointer := weak.Make(inClosure)
+	var kept context.Context
+	must(t, p.Do(background, func(ctx context.Context) error {
+		kept = ctx
+		inClosure[0]++
+		return nil
+	}))
+	runtime.GC()
+	if pointer.Value() != nil {
+		t.Error("the task's closure is still held")
+	}
+	runtime.KeepAlive(kept)
+}
