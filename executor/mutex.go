@@ -23,7 +23,7 @@ func (m *mutex) Lock() {
 			m.Mutex.Lock()
 			return
 		}
-		for range pause { //nolint:revive // the loop is the pause
+		for range pause {
 		}
 	}
 	if m.jammed.Load() {
