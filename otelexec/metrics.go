@@ -18,7 +18,7 @@ type instruments struct {
 
 	submitted, ended                    metric.Int64ObservableCounter
 	active, queued, blocked, queueLimit metric.Int64ObservableUpDownCounter
-	workers, peak, core, max            metric.Int64ObservableUpDownCounter
+	workers, largest, core, max         metric.Int64ObservableUpDownCounter
 	status, paused                      metric.Int64ObservableUpDownCounter
 	gauge                               metric.Float64ObservableGauge
 	observables                         []metric.Observable
@@ -54,7 +54,7 @@ func newInstruments(meter metric.Meter) (*instruments, error) {
 	in.blocked = level("penstock.job.blocked", "{job}", "Jobs whose submitters wait for room.")
 	in.queueLimit = level("penstock.queue.limit", "{job}", "Capacity of the queue, unless it is unbounded.")
 	in.workers = level("penstock.worker.count", "{worker}", "Workers, busy or idle.")
-	in.peak = level("penstock.worker.peak", "{worker}", "The most Workers that there have been at once.")
+	in.largest = level("penstock.worker.largest", "{worker}", "The most Workers that there have been at once.")
 	in.core = level("penstock.worker.core", "{worker}", "Workers that are kept when idle.")
 	in.max = level("penstock.worker.limit", "{worker}", "The most Workers allowed.")
 	in.status = level("penstock.executor.status", "{executor}", "1 for the state that the executor is in, 0 for the others.")

@@ -37,7 +37,7 @@ func (in *instruments) observeStats(o metric.Observer, e *executor.Executor, s *
 	o.ObserveInt64(in.queued, int64(stats.Queued), attrs)
 	o.ObserveInt64(in.blocked, int64(stats.Blocked), attrs)
 	o.ObserveInt64(in.workers, int64(stats.Workers), attrs)
-	o.ObserveInt64(in.peak, int64(stats.LargestWorkers), attrs)
+	o.ObserveInt64(in.largest, int64(stats.LargestWorkers), attrs)
 	o.ObserveInt64(in.core, int64(limits.Core), attrs)
 	o.ObserveInt64(in.max, int64(limits.Max), attrs)
 	o.ObserveInt64(in.paused, oneIf(e.Paused()), attrs)

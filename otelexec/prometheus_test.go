@@ -70,7 +70,7 @@ func TestPrometheusParsesTheMetricsAndAgreesWithStats(t *testing.T) {
 		"penstock_job_queued":               stats.Queued,
 		"penstock_job_blocked":              stats.Blocked,
 		"penstock_worker_count":             stats.Workers,
-		"penstock_worker_peak":              stats.LargestWorkers,
+		"penstock_worker_largest":           stats.LargestWorkers,
 		"penstock_worker_core":              limits.Core,
 		"penstock_worker_limit":             limits.Max,
 		"penstock_queue_limit":              limits.Queue,

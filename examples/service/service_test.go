@@ -79,7 +79,7 @@ func TestMetricsAgreeWithStats(t *testing.T) {
 		"penstock_job_queued":               stats.Queued,
 		"penstock_job_blocked":              stats.Blocked,
 		"penstock_worker_count":             stats.Workers,
-		"penstock_worker_peak":              stats.LargestWorkers,
+		"penstock_worker_largest":           stats.LargestWorkers,
 		"penstock_worker_limit":             s.api.Limits().Max,
 		"penstock_queue_limit":              s.api.Limits().Queue,
 	} {
