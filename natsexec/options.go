@@ -61,9 +61,9 @@ func newSettings(opts []Option) (settings, error) {
 		maxFailures: 10, firstDelay: time.Second, lastDelay: time.Minute, ackWait: 30 * time.Second,
 		replicas: 1, logger: slog.Default(), tracerProvider: otel.GetTracerProvider(),
 	}
-	for _, opt := range opts {
+	for i, opt := range opts {
 		if opt == nil {
-			return s, errors.New("an option is nil")
+			return s, fmt.Errorf("option %d is nil", i+1)
 		}
 		opt(&s)
 	}

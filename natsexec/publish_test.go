@@ -142,7 +142,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		"non-clustered":          natsexec.WithReplicas(3),
 		"logger is nil":          natsexec.WithLogger(nil),
 		"tracer provider is nil": natsexec.WithTracerProvider(nil),
-		"option is nil":          nil,
+		"option 1 is nil":        nil,
 	} {
 		_, err := natsexec.Open(ctx, r.js, "other", opt)
 		r.wantError(err, text)

@@ -31,8 +31,8 @@ type settings struct {
 
 func newSettings(opts []Option) settings {
 	s := settings{tracerProvider: otel.GetTracerProvider, meterProvider: otel.GetMeterProvider}
-	for _, opt := range opts {
-		if s.require(opt != nil, "an Option") {
+	for i, opt := range opts {
+		if s.require(opt != nil, fmt.Sprint("option ", i+1)) {
 			opt(&s)
 		}
 	}

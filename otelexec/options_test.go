@@ -93,7 +93,7 @@ func TestLinkedRootsAreForJobsThatNobodyWaitsFor(t *testing.T) {
 
 func TestANilSettingIsAnErrorThatNamesIt(t *testing.T) {
 	for want, opt := range map[string]otelexec.Option{
-		"an Option":          nil,
+		"option 1":           nil,
 		"WithTracerProvider": otelexec.WithTracerProvider(nil),
 		"WithMeterProvider":  otelexec.WithMeterProvider(nil),
 		"WithFilter":         otelexec.WithFilter(nil),

@@ -125,9 +125,9 @@ func newSettings(service string, opts []Option) (*settings, error) {
 		return nil, errors.New("the service's name is empty")
 	}
 	var s settings
-	for _, opt := range opts {
+	for i, opt := range opts {
 		if opt == nil {
-			return nil, errors.New("an Option is nil")
+			return nil, fmt.Errorf("option %d is nil", i+1)
 		}
 		opt(&s)
 	}

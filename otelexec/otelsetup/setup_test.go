@@ -198,7 +198,7 @@ func TestABadArgumentIsAnErrorThatNamesIt(t *testing.T) {
 	_, err := otelsetup.Start(t.Context(), "")
 	wantErrorWith(t, err, "name is empty")
 	for want, opt := range map[string]otelsetup.Option{
-		"Option": nil, "WithSpanProcessor": otelsetup.WithSpanProcessor(nil), "WithMetricReader": otelsetup.WithMetricReader(nil),
+		"option 1": nil, "WithSpanProcessor": otelsetup.WithSpanProcessor(nil), "WithMetricReader": otelsetup.WithMetricReader(nil),
 	} {
 		_, err := otelsetup.Start(t.Context(), "shop", opt)
 		wantErrorWith(t, err, want+" is nil")
