@@ -8,7 +8,7 @@ import (
 
 // A StatusError is how the chain sees a response that counts as a failure. See [WithFailure].
 type StatusError struct {
-	Code int
+	Code int // the response's status
 }
 
 // Error gives the status and its name, such as "HTTP 502 Bad Gateway".
