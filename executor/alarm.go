@@ -30,3 +30,21 @@ func (a *alarm) stop() {
 		a.timer.Stop()
 	}
 }
+
+// tickLength is how long one reading of the clock serves as the start time of jobs. A reading for
+// each would cost as much as the rest of a short job's way.
+const tickLength = 100 * time.Millisecond
+
+func (e *Executor) coarseNowLocked() instant {
+	if !e.tickAlarm.armed {
+		e.coarseNow = e.now()
+		e.tickAlarm.set(tickLength)
+	}
+	return e.coarseNow
+}
+
+func (e *Executor) tick() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.tickAlarm.armed = false
+}

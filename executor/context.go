@@ -108,11 +108,21 @@ func (j *job) submitterIn(caller context.Context) *job {
 	return nil
 }
 
-// forgetParent keeps a task that resubmits itself from holding on to all its ancestors.
-func (j *job) forgetParent() {
+// parent returns the job whose own context j was given, if j may outlive it.
+func (j *job) parent() *job {
 	if parent, ok := j.ctx.(*job); ok && j.mode == detached {
-		j.ctx = parent.ctx
+		return parent
 	}
+	return nil
+}
+
+// inherited is the context that j keeps once it is admitted. It leaves out a parent job, or a task
+// that resubmits itself would hold on to all its ancestors.
+func (j *job) inherited() context.Context {
+	if parent := j.parent(); parent != nil {
+		return parent.ctx
+	}
+	return j.ctx
 }
 
 // A hookContext is what Done hooks and the error handler get: values, and no cancellation.

@@ -21,7 +21,7 @@ func (e *Executor) growLocked() {
 	}
 	for e.control.workers() < target && e.runnableLocked() > e.idle.len &&
 		(!e.factoryFailing || e.control.workers() == 0) {
-		e.startLocked(e.queue.peek(e.standingLocked()), e.hireLocked())
+		e.startLocked(e.frontLocked(), e.hireLocked())
 	}
 }
 
@@ -50,7 +50,7 @@ func (e *Executor) sendScoutLocked() {
 			e.scout = w
 			w.signal()
 		} else {
-			e.startLocked(e.queue.peek(e.standingLocked()), e.takeIdleLocked())
+			e.startLocked(e.frontLocked(), e.takeIdleLocked())
 		}
 	}
 }
@@ -58,9 +58,12 @@ func (e *Executor) sendScoutLocked() {
 // handOutLocked gives queued jobs to idle Workers now, without waiting for the scout.
 func (e *Executor) handOutLocked() {
 	for e.idle.len > 0 && e.runnableLocked() > 0 {
-		e.startLocked(e.queue.peek(e.standingLocked()), e.takeIdleLocked())
+		e.startLocked(e.frontLocked(), e.takeIdleLocked())
 	}
 }
+
+// frontLocked returns the queued job whose turn it is, or nil if none is runnable.
+func (e *Executor) frontLocked() *job { return e.queue.peek(e.standingLocked()) }
 
 // nextLocked returns the job that a free Worker should take, if any.
 func (e *Executor) nextLocked() *job {
@@ -70,7 +73,7 @@ func (e *Executor) nextLocked() *job {
 	if e.queue.len == 0 {
 		e.collectIntakeLocked()
 	}
-	if j := e.queue.peek(e.standingLocked()); j != nil {
+	if j := e.frontLocked(); j != nil {
 		return j
 	}
 	return e.blocked.peek(false)

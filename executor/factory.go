@@ -76,10 +76,7 @@ func (l *launch) serve() {
 		}
 		e.launchLocked(w)
 		w.signal()
-		if w.resting {
-			e.wakeLocked(w)
-			e.restLocked(w)
-		}
+		e.reseatLocked(w)
 	}()
 	w.loop()
 	returned = true
@@ -100,10 +97,8 @@ func (l *launch) becomeReady() bool {
 			w.handed = nil
 			j.grant()
 		}
-	} else if w.resting {
-		e.wakeLocked(w)
-		e.restLocked(w)
 	}
+	e.reseatLocked(w)
 	w.signal()
 	return true
 }

@@ -18,10 +18,10 @@ type Group struct {
 	_        cacheLine
 
 	// Guarded by Executor.mu.
-	watch   watch
-	ended   int64
-	quiet   chan struct{} // closed when every job has ended
-	lending bool          // the owner is waiting for a job to lend its Worker to
+	watch    watch
+	ended    int64
+	allEnded chan struct{} // closed when every job has ended
+	lending  bool          // the owner is waiting for a job to lend its Worker to
 }
 
 var errGroupOver = errors.New("the group's Wait has returned")
@@ -30,6 +30,11 @@ var errGroupOver = errors.New("the group's Wait has returned")
 // release it. A task that makes a group with its own context lends its Worker to the group's jobs
 // while it waits for them.
 func NewGroup(ctx context.Context, e *Executor) *Group {
+	if ctx == nil {
+		g := NewGroup(context.Background(), e)
+		g.fail(e.misuse(errNilContext))
+		return g
+	}
 	g := &Group{e: e, owner: e.ownerOf(ctx)}
 	g.ctx, g.cancel = context.WithCancelCause(ctx)
 	g.watch.group = g
@@ -64,9 +69,9 @@ func (g *Group) submit(j *job, r receiver) error {
 // Wait returns the group's first error, once none of its jobs is waiting or running. After that
 // the group refuses new jobs.
 func (g *Group) Wait() error {
-	for quiet := g.whenQuiet(); quiet != nil; quiet = g.whenQuiet() {
+	for allEnded := g.whenEnded(); allEnded != nil; allEnded = g.whenEnded() {
 		select {
-		case <-quiet:
+		case <-allEnded:
 		case <-g.lend():
 		}
 	}
@@ -78,17 +83,17 @@ func (g *Group) Wait() error {
 	return nil
 }
 
-// whenQuiet returns a channel to wait on, or nil if every job has ended.
-func (g *Group) whenQuiet() <-chan struct{} {
+// whenEnded returns a channel to wait on, or nil if every job has ended.
+func (g *Group) whenEnded() <-chan struct{} {
 	g.e.mu.Lock()
 	defer g.e.mu.Unlock()
 	if g.ended == g.started.Load() {
 		return nil
 	}
-	if g.quiet == nil {
-		g.quiet = make(chan struct{})
+	if g.allEnded == nil {
+		g.allEnded = make(chan struct{})
 	}
-	return g.quiet
+	return g.allEnded
 }
 
 // lend lends the owner's Worker to the group's oldest queued job.
@@ -119,9 +124,9 @@ func (g *Group) fail(err error) {
 
 func (g *Group) countEndingLocked() {
 	g.ended++
-	if g.quiet != nil && g.ended == g.started.Load() {
-		close(g.quiet)
-		g.quiet = nil
+	if g.allEnded != nil && g.ended == g.started.Load() {
+		close(g.allEnded)
+		g.allEnded = nil
 	}
 }
 

@@ -13,8 +13,16 @@ func (e *Executor) restLocked(w *worker) {
 	}
 }
 
-// wakeLocked ends w's rest, if it is resting.
-func (e *Executor) wakeLocked(w *worker) {
+// reseatLocked moves w, if it is idle, to where it belongs now that its readiness has changed.
+func (e *Executor) reseatLocked(w *worker) {
+	if w.resting {
+		e.endRestLocked(w)
+		e.restLocked(w)
+	}
+}
+
+// endRestLocked takes w off the idle list, if it is on it.
+func (e *Executor) endRestLocked(w *worker) {
 	if !w.resting {
 		return
 	}
@@ -28,7 +36,7 @@ func (e *Executor) wakeLocked(w *worker) {
 // takeIdleLocked returns the most recently idle Worker, so that the surplus can expire.
 func (e *Executor) takeIdleLocked() *worker {
 	w := e.idle.back()
-	e.wakeLocked(w)
+	e.endRestLocked(w)
 	return w
 }
 

@@ -11,9 +11,11 @@ const Unbounded = math.MaxInt
 
 // Limits are the sizes that can change while an executor runs.
 type Limits struct {
+	// Core Workers are kept, and there are at most Max. Queue is the queue's capacity: 0 is a
+	// hand-off, and [Unbounded] no limit.
 	Core, Max, Queue int
-	KeepAlive        time.Duration
-	CoreTimeout      bool
+	KeepAlive        time.Duration // how long a Worker beyond Core may be idle
+	CoreTimeout      bool          // core Workers expire too
 }
 
 func (l Limits) validate(eagerGrowth bool) error {

@@ -18,8 +18,8 @@ var errConsumerGone = errors.New("the loop over Map has ended")
 func Map[In, Out any](ctx context.Context, e *Executor, inputs iter.Seq[In], f func(context.Context, In) (Out, error), opts ...TaskOption) iter.Seq2[Out, error] {
 	return func(yield func(Out, error) bool) {
 		var zero Out
-		if inputs == nil || f == nil {
-			yield(zero, e.misuse(errors.New("the inputs or the function is nil")))
+		if ctx == nil || inputs == nil || f == nil {
+			yield(zero, e.misuse(errors.New("the context, the inputs or the function is nil")))
 			return
 		}
 		g := NewGroup(ctx, e)

@@ -104,22 +104,30 @@ func TestG7_MemoryFollowsUse(t *testing.T) {
 		}
 		must(t, g.Wait())
 	})
-	t.Run("a task that resubmits itself", func(t *testing.T) {
-		p, before, grown := newPool(t), heapInUse(), make(chan int64)
-		var again executor.Task
-		runs := 0
-		again = func(ctx context.Context) error {
-			if runs++; runs < jobs {
-				return p.Execute(ctx, again)
+	for name, layers := range map[string][]executor.Middleware{
+		"bare": nil,
+		"under middleware": {around(passOn), {
+			Admit: func(ctx context.Context, _ executor.Job) (context.Context, error) { return ctx, nil },
+			Done:  func(context.Context, executor.Job, executor.Result) {},
+		}},
+	} {
+		t.Run("a task that resubmits itself, "+name, func(t *testing.T) {
+			p, before, grown := newPool(t, executor.WithMiddleware(layers...)), heapInUse(), make(chan int64)
+			var again executor.Task
+			runs := 0
+			again = func(ctx context.Context) error {
+				if runs++; runs < jobs {
+					return p.Execute(ctx, again)
+				}
+				grown <- heapInUse() - before
+				return ctx.Err()
 			}
-			grown <- heapInUse() - before
-			return ctx.Err()
-		}
-		must(t, p.Execute(ctx, again))
-		if got := <-grown; got > slack {
-			t.Errorf("its ancestors keep %d bytes", got)
-		}
-	})
+			must(t, p.Execute(ctx, again))
+			if got := <-grown; got > slack {
+				t.Errorf("its ancestors keep %d bytes", got)
+			}
+		})
+	}
 	t.Run("tasks that watch a long-lived context", func(t *testing.T) {
 		p, before := newPool(t), heapInUse()
 		for range jobs {

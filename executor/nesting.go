@@ -80,9 +80,9 @@ func (e *Executor) borrowLocked(j *job) bool {
 // lookAgain is the channel of a lender that need not wait.
 var lookAgain = endedScope.Done()
 
-// lend is called by whoever is about to wait for the job that wanted returns, under the lock. If
-// the waiter is a running task, owner, that job is run on its Worker; or else the job that is ahead
-// of it at its serial key. The channel is closed when it is worth calling lend again.
+// lend is called by whoever is about to wait for a job. If the waiter is a running task, owner, that
+// job is run on its Worker; or else the job that is ahead of it at its serial key. wanted is called
+// under the lock, to name the job. The channel is closed when it is worth calling lend again.
 func (e *Executor) lend(owner *job, wanted func() *job) (<-chan struct{}, error) {
 	if owner == nil {
 		return nil, nil

@@ -110,7 +110,7 @@ func (e *Executor) withdrawLocked(j *job) bool {
 		w := j.hold.worker
 		e.unclaimLocked(w)
 		e.leaveKeyLocked(j)
-		e.freeLocked(w)
+		e.reuseLocked(w, false)
 	default:
 		return false
 	}

@@ -35,7 +35,7 @@ var (
 // reject hands a saturated job to the policy, and refuses it unless the policy settles it.
 func (j *job) reject(policy RejectionPolicy) (err error) {
 	r := &Rejection{ctx: submitterContext{j.ctx, j}, view: j.view()}
-	j.forgetParent()
+	j.ctx = j.inherited()
 	defer func() {
 		if r.settled {
 			err = nil

@@ -91,6 +91,8 @@ func TestBadSubmissionsNameTheirCauseAndAreNotCounted(t *testing.T) {
 		{"task is nil", submitErr},
 		{"task is nil", callErr},
 		{"context is nil", p.Do(noContext, nop)},
+		{"context is nil", p.Shutdown(noContext)},
+		{"context is nil", p.AwaitTermination(noContext)},
 		{"task option 1 is nil", p.Do(background, nop, nil)},
 		{"name has 4097 bytes; the limit is 4096", p.Do(background, nop, executor.Named(long))},
 		{"tenant has 4097", p.Do(background, nop, executor.Tenant(long))},
@@ -100,6 +102,7 @@ func TestBadSubmissionsNameTheirCauseAndAreNotCounted(t *testing.T) {
 			t.Errorf("got %v, want an error with %q", c.err, c.want)
 		}
 	}
+	equal(t, "a group's error", fmt.Sprint(executor.NewGroup(noContext, p.Executor).Wait()), `executor "api": the context is nil`)
 	equal(t, "submitted", p.Stats().Submitted, 0)
 	must(t, p.Do(background, nop, executor.Named(long[1:])))
 }

@@ -13,6 +13,9 @@ import (
 // A running task may still submit jobs with its own context, so that it can finish. Given such a
 // context, or one that a hook was given, Shutdown does not wait.
 func (e *Executor) Shutdown(ctx context.Context) error {
+	if ctx == nil {
+		return e.misuse(errNilContext)
+	}
 	e.shutDown(ShuttingDown)
 	if e.ownerOf(ctx) != nil {
 		return nil
@@ -31,6 +34,9 @@ func (e *Executor) Close() error { return e.Shutdown(context.Background()) }
 // Stop shuts down and gives the accepted jobs grace to finish. Then, or when ctx ends, it calls
 // ShutdownNow, and waits for termination until ctx ends. It returns the jobs that never started.
 func (e *Executor) Stop(ctx context.Context, grace time.Duration) ([]Job, error) {
+	if ctx == nil {
+		return nil, e.misuse(errNilContext)
+	}
 	e.shutDown(ShuttingDown)
 	timer := time.NewTimer(grace)
 	defer timer.Stop()
@@ -46,6 +52,9 @@ func (e *Executor) Stop(ctx context.Context, grace time.Duration) ([]Job, error)
 // Terminated hooks. If ctx ends first it returns ctx.Err(). A task or hook that passes its own
 // context gets [ErrWouldDeadlock].
 func (e *Executor) AwaitTermination(ctx context.Context) error {
+	if ctx == nil {
+		return e.misuse(errNilContext)
+	}
 	if owner := e.ownerOf(ctx); owner != nil {
 		e.mu.Lock()
 		inside := owner.position != ended && e.control.state() != Terminated
@@ -76,7 +85,7 @@ func (e *Executor) shutDown(to State) []Job {
 	var dropped, interrupted []*job
 	if to == Stopping {
 		dropped = e.withdrawAllLocked(&e.queue)
-		for h := range e.holdsLocked {
+		for h := range e.eachHoldLocked {
 			interrupted = append(interrupted, h.job)
 		}
 	}

@@ -45,7 +45,7 @@ type RunningJob struct {
 func (e *Executor) RunningJobs() []RunningJob {
 	e.lock()
 	jobs, now := make([]RunningJob, 0, e.active), e.now()
-	for h := range e.holdsLocked {
+	for h := range e.eachHoldLocked {
 		r := RunningJob{Job: h.job.view(), Elapsed: now - h.since}
 		if h.worker != nil {
 			r.Worker = h.worker.id
@@ -59,30 +59,12 @@ func (e *Executor) RunningJobs() []RunningJob {
 	return jobs
 }
 
-// holdsLocked yields the hold of every running job.
-func (e *Executor) holdsLocked(yield func(*hold) bool) {
+// eachHoldLocked yields the hold of every running job.
+func (e *Executor) eachHoldLocked(yield func(*hold) bool) {
 	for w := range e.workers.all {
 		if w.hold.job != nil && !yield(&w.hold) {
 			return
 		}
 	}
 	e.guests.all(yield)
-}
-
-// tickLength is how long one reading of the clock serves as the start time of jobs. A reading for
-// each would cost as much as the rest of a short job's way.
-const tickLength = 100 * time.Millisecond
-
-func (e *Executor) coarseNowLocked() instant {
-	if !e.tickAlarm.armed {
-		e.coarseNow = e.now()
-		e.tickAlarm.set(tickLength)
-	}
-	return e.coarseNow
-}
-
-func (e *Executor) tick() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.tickAlarm.armed = false
 }

@@ -36,7 +36,7 @@ func (e *Executor) submit(j *job, policy RejectionPolicy) error {
 	if err := caller.Err(); err != nil {
 		return j.refuse(err)
 	}
-	j.forgetParent()
+	j.ctx = j.inherited()
 	if j.streams() {
 		j.markWaiting()
 		if e.intake.push(j) {

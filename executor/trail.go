@@ -30,7 +30,7 @@ var errNilAdmission = errors.New("its Admit returned a nil context")
 // admit takes j through the If and Admit hooks. If they refuse it, it has ended.
 func (j *job) admit() (err error) {
 	c := &j.e.chain
-	t := &trail{traits: *j.traits, entry: submitterContext{j.ctx, j}}
+	t := &trail{traits: *j.traits}
 	j.traits, t.traits.trail = &t.traits, t
 	if !c.staged {
 		return nil
@@ -63,7 +63,12 @@ func (j *job) chooseLayers(view Job) {
 
 func (j *job) runAdmitHooks(view Job) error {
 	c := &j.e.chain
-	var ctx context.Context = &j.trail.entry
+	entry := &j.trail.entry
+	if j.parent() != nil {
+		entry = new(submitterContext) // which the trail must not keep
+	}
+	*entry = submitterContext{j.ctx, j}
+	ctx, values := context.Context(entry), j.inherited()
 	for i := range c.layers {
 		s := &j.trail.stages[i]
 		if admit := c.layers[i].Admit; admit != nil && s.chosen {
@@ -72,14 +77,16 @@ func (j *job) runAdmitHooks(view Job) error {
 			case err != nil:
 				return err
 			case admitted == nil:
-				s.values = ctx // it did not refuse, so it is owed its Done
+				s.values = values // it did not refuse, so it is owed its Done
 				return c.blame(i, errNilAdmission)
 			case admitted.Done() != ctx.Done():
 				admitted = graft(ctx, admitted)
 			}
-			ctx, j.ctx = admitted, admitted
+			if admitted != entry {
+				ctx, values, j.ctx = admitted, admitted, admitted
+			}
 		}
-		s.values = ctx
+		s.values = values
 	}
 	return nil
 }

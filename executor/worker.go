@@ -45,7 +45,7 @@ func (w *worker) take() *job {
 		j := w.handed
 		w.handed = nil
 		if e.scout == w {
-			e.wakeLocked(w)
+			e.endRestLocked(w)
 			j = e.reuseLocked(w, true)
 		}
 		retired := w.retired
@@ -86,8 +86,6 @@ func (e *Executor) reuseLocked(w *worker, ownGoroutine bool) *job {
 	return nil
 }
 
-func (e *Executor) freeLocked(w *worker) { e.reuseLocked(w, false) }
-
 func (e *Executor) hireLocked() *worker {
 	w := &worker{e: e, wake: make(chan struct{}, 1)}
 	w.hold.worker, w.idleNode.item, w.poolNode.item = w, w, w
@@ -100,7 +98,7 @@ func (e *Executor) hireLocked() *worker {
 
 func (e *Executor) retireLocked(w *worker) {
 	e.closeIntakeLocked() // its credit may have counted on this Worker
-	e.wakeLocked(w)
+	e.endRestLocked(w)
 	w.mu.Lock()
 	w.retired = true
 	w.mu.Unlock()
