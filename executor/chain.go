@@ -156,7 +156,7 @@ func (c *chain) guard(i int, wrapped, next Handler) Handler {
 		job.Attempt = max(job.Attempt, int(runs)+1)
 		returned := false
 		defer j.catch(&returned, &err)
-		err = wrapped(ctx, job)
+		err = vetted(wrapped(ctx, job))
 		returned = true
 		if j.trail.runs.Load() == runs && (runs == 0 || err != nil && !j.once()) {
 			return j.notRun(err)

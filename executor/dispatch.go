@@ -85,6 +85,7 @@ func (e *Executor) startLocked(j *job, w *worker) {
 	switch {
 	case !w.ready:
 		j.position, w.handed = reserved, j
+		e.watchLocked(j)
 	case j.mode == borrowing:
 		j.grant()
 	default:
@@ -105,6 +106,9 @@ func (e *Executor) claimLocked(j *job, h *hold) {
 // unclaimLocked takes back the job that w was handed and has not begun.
 func (e *Executor) unclaimLocked(w *worker) {
 	j := w.handed
+	if j.position == reserved {
+		e.unwatchLocked(j)
+	}
 	w.handed, w.hold.job, j.hold, j.position = nil, nil, nil, unplaced
 	e.active--
 }

@@ -9,7 +9,7 @@ import (
 func (j *job) run() (err error) {
 	j.lockWorker()
 	if j.abandoned() {
-		err = j.e.cancellationOf(j)
+		err = j.cancellation()
 		j.end(Canceled, err)
 		return err
 	}
@@ -25,7 +25,7 @@ func (j *job) run() (err error) {
 	returned := false
 	defer j.catch(&returned, &err)
 	if c.handler == nil {
-		err = j.task(j)
+		err = vetted(j.task(j))
 	} else {
 		err = c.handler(j, j.view())
 	}
@@ -63,6 +63,9 @@ func (j *job) judge(err error) (Outcome, error) {
 // refuse ends a job that was never accepted, and returns the error for its submitter.
 func (j *job) refuse(cause error) error {
 	j.quiet = j.mode == detached
+	if j.trail != nil {
+		j.trail.refused = true
+	}
 	outcome, err := Rejected, error(nil)
 	if caller := j.ctx; caller.Err() != nil {
 		outcome, err = Canceled, j.e.cancellationOf(caller)
@@ -73,7 +76,15 @@ func (j *job) refuse(cause error) error {
 	return err
 }
 
-func (j *job) endCanceled() { j.end(Canceled, j.e.cancellationOf(j)) }
+func (j *job) endCanceled() { j.end(Canceled, j.cancellation()) }
+
+// cancellation is the error of an abandoned job. Its own context may lag behind its caller's.
+func (j *job) cancellation() error {
+	if j.ctx.Err() != nil {
+		return j.e.cancellationOf(j.ctx)
+	}
+	return j.e.cancellationOf(j)
+}
 
 func dropAll(jobs []*job, err error) {
 	forEach(0, len(jobs), func(i int) { jobs[i].end(Dropped, err) })

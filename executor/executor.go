@@ -58,6 +58,7 @@ type Executor struct {
 	scout          *worker       // the idle Worker that has been woken to look at the queue
 	guests         list[hold]    // jobs running on a loan or in their caller
 	lendersStirred chan struct{} // closed when a waiting task may have something to lend to
+	searches       uint64        // for a deadlock, so far
 	lastWorkerID   int
 	goroutines     int // of Workers, until their factory has returned
 	largestWorkers int

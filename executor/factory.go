@@ -91,7 +91,8 @@ func (l *launch) becomeReady() bool {
 		return false
 	}
 	l.spent, w.ready, e.factoryFailing = true, true, false
-	if j := w.handed; j != nil {
+	if j := w.handed; j != nil && j.position == reserved {
+		e.unwatchLocked(j)
 		j.position = running
 		if j.mode == borrowing {
 			w.handed = nil
@@ -133,7 +134,7 @@ func (e *Executor) abandonWorkerLocked(w *worker, err error) (dropped []*job) {
 		e.retireLocked(w)
 	}
 	if j != nil {
-		if e.control.state() < Stopping && (e.roomLocked() > 0 || e.spareLocked() > 0) {
+		if e.control.state() < Stopping && !j.abandoned() && (e.roomLocked() > 0 || e.spareLocked() > 0) {
 			e.returnKeyLocked(j)
 			e.enqueueLocked(j)
 			e.stirLendersLocked()

@@ -107,3 +107,49 @@ func TestWorkerFactory(t *testing.T) {
 		equal(t, "succeeded", p.Stats().Succeeded, 2)
 	})
 }
+
+// failingSlowly is a factory that takes a minute to fail for one Worker.
+func failingSlowly(worker int) executor.Option {
+	return executor.WithWorkerFactory(func(id int, loop func()) error {
+		if id == worker {
+			time.Sleep(time.Minute)
+			return errBoom
+		}
+		loop()
+		return nil
+	})
+}
+
+func TestG7_ACancelledJobDoesNotWaitForAFactory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, inGroup := range []bool{false, true} {
+			p, start := newPool(t, executor.Single(), failingSlowly(1)), time.Now()
+			ctx, cancel := context.WithCancel(background)
+			time.AfterFunc(time.Second, cancel)
+			if inGroup {
+				g := executor.NewGroup(ctx, p.Executor)
+				must(t, g.Go(nop))
+				is(t, g.Wait(), context.Canceled)
+			} else {
+				is(t, errorOf(p.submit(ctx, nop)), context.Canceled)
+			}
+			equal(t, "wait", time.Since(start), time.Second)
+		}
+	})
+}
+
+func TestG9_ATaskLendsToAJobWhoseWorkerCouldNotBeReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, executor.Fixed(2), failingSlowly(3))
+		must(t, p.Execute(background, func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			return goexit(ctx)
+		}))
+		must(t, p.Do(background, func(ctx context.Context) error {
+			child := p.submit(ctx, nop)
+			time.Sleep(2 * time.Second) // the other Worker takes the child, and loses its goroutine
+			_, err := child.Wait(ctx)
+			return err
+		}))
+	})
+}

@@ -55,8 +55,7 @@ func (f *Future[T]) await(ctx context.Context, j *job) error {
 		return ErrWouldDeadlock
 	}
 	if owner != nil {
-		j.setAwaitedBy(owner)
-		defer j.setAwaitedBy(nil)
+		defer j.noteWait(owner)()
 	} else {
 		j.e.yield() // a short job ends meanwhile
 	}
@@ -75,14 +74,22 @@ func (f *Future[T]) await(ctx context.Context, j *job) error {
 	return ctx.Err()
 }
 
-// setAwaitedBy records who waits for j, so that j is told if it then waits for that task's key.
-func (j *job) setAwaitedBy(owner *job) {
-	e := j.e
+// noteWait records that owner waits for j, so that j is told if it then waits for owner's key.
+func (j *job) noteWait(owner *job) (forget func()) {
+	e, n := j.e, &node[job]{item: owner}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	j.waiter.task = owner
-	if owner != nil && e.keys.len() > 0 {
+	if j.waiter.inWait == nil {
+		j.waiter.inWait = new(list[job])
+	}
+	j.waiter.inWait.pushBack(n)
+	if e.keys.len() > 0 {
 		e.stirLendersLocked()
+	}
+	return func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		j.waiter.inWait.remove(n)
 	}
 }
 

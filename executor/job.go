@@ -71,9 +71,10 @@ type details struct {
 // guarded by Executor.mu.
 type waiter struct {
 	receiver receiver
-	task     *job      // the running job that waits for this one, if any
-	watch    *watch    // while queued; always, for the job of a group
-	node     node[job] // in watch
+	task     *job       // the task that submitted the job and waits for it, if any
+	inWait   *list[job] // the tasks in its Future's Wait
+	watch    *watch     // while queued; always, for the job of a group
+	node     node[job]  // in watch
 }
 
 // A receiver takes the result of a job that runs on a Worker's goroutine.
@@ -188,7 +189,7 @@ func (j *job) unattended() bool {
 	return scheduled
 }
 
-// awaitedBy returns the running job that waits for this one, if any.
+// awaitedBy returns the task that submitted j and waits for it, if any.
 func (j *job) awaitedBy() *job {
 	if j.waiter == nil {
 		return nil

@@ -3,11 +3,14 @@ package executor
 // A hold is a running job's right to run: a Worker, the loan of one, or a place in its caller. It
 // is guarded by Executor.mu; worker and lender do not change while it has a job.
 type hold struct {
-	job    *job    // nil once the job has ended
-	worker *worker // nil for a job that runs in its caller
-	lender *hold   // set for a loan
-	caller *job    // for a guest, the task that waits for it
-	since  instant
+	job      *job    // nil once the job has ended
+	worker   *worker // nil for a job that runs in its caller
+	lender   *hold   // set for a loan
+	caller   *job    // for a guest, the task that waits for it
+	since    instant
+	depth    int           // how many loans lie between it and the Worker's own hold
+	repaid   chan struct{} // closed at the end of a loan to another goroutine's Do
+	searched uint64        // the latest of Executor.searches to come by
 
 	lent      bool // a job is running on a loan from this hold
 	contended bool // and another would like to
@@ -38,6 +41,9 @@ func (e *Executor) vacateLocked(h *hold) *worker {
 			return h.worker
 		}
 		h.lender.lent = false
+		if h.repaid != nil {
+			close(h.repaid)
+		}
 		if h.lender.contended {
 			h.lender.contended = false
 			e.stirLendersLocked()
@@ -68,7 +74,7 @@ func (e *Executor) loanLocked(owner, j *job) bool {
 		return false
 	}
 	lender.lent = true
-	e.hostLocked(j, &hold{worker: lender.worker, lender: lender, caller: owner})
+	e.hostLocked(j, &hold{worker: lender.worker, lender: lender, caller: owner, depth: lender.depth + 1})
 	return true
 }
 
@@ -88,32 +94,35 @@ func (e *Executor) lend(owner *job, wanted func() *job) (<-chan struct{}, error)
 		return nil, nil
 	}
 	e.lock()
-	inline, again, err := e.lendLocked(owner, wanted())
+	loan, again, err := e.lendLocked(owner, wanted())
 	e.unlock()
-	if inline != nil {
-		_ = inline.run() // the error has gone to the job's waiter or the error handler
+	if loan != nil {
+		loan()
 	}
 	return again, err
 }
 
-func (e *Executor) lendLocked(owner, j *job) (inline *job, again <-chan struct{}, err error) {
-	if owner.position != running || j != nil && j.position >= running {
+// lendLocked returns a loan, if it has made one, as a function that returns when it is repaid.
+func (e *Executor) lendLocked(owner, wanted *job) (loan func(), again <-chan struct{}, err error) {
+	switch {
+	case owner.position != running:
 		return nil, nil, nil
-	}
-	if j != nil && j.waiting() {
-		if e.holdsKeyLocked(owner, j) {
-			return nil, nil, errOwnKey
-		}
+	case wanted == nil || wanted.position < running && !wanted.waiting():
+	case wanted.position == running && e.factory != nil: // it is queued again if its Worker fails
+	case wanted.position >= running:
+		return nil, nil, nil
+	case wanted.wantsOnlyRoom() && (owner.hold.depth >= maxLoanDepth || e.holdsKeyLocked(owner, wanted)):
+		return nil, lookAgain, e.overdrawLocked(wanted)
+	case e.holdsKeyLocked(owner, wanted):
+		return nil, nil, errOwnKey
+	default:
+		j := wanted
 		if j.keyed() {
 			key := j.details.seat.turn.key
 			j, key.awaited = key.waiting.front(), true
 		}
 		if e.loanLocked(owner, j) {
-			if j.mode != borrowing {
-				return j, lookAgain, nil
-			}
-			j.grant()
-			return nil, lookAgain, nil
+			return j.beginLoanLocked(j == wanted), lookAgain, nil
 		}
 	}
 	if e.lendersStirred == nil {
@@ -122,30 +131,23 @@ func (e *Executor) lendLocked(owner, j *job) (inline *job, again <-chan struct{}
 	return nil, e.lendersStirred, nil
 }
 
+// beginLoanLocked returns what the lender must do until j has run.
+func (j *job) beginLoanLocked(lendersOwn bool) func() {
+	if j.mode != borrowing {
+		return func() { _ = j.run() } // the error goes to the job's waiter or the error handler
+	}
+	j.grant()
+	if lendersOwn {
+		return nil // its Do goes on to run it
+	}
+	repaid := make(chan struct{})
+	j.hold.repaid = repaid
+	return func() { <-repaid }
+}
+
 func (e *Executor) stirLendersLocked() {
 	if e.lendersStirred != nil {
 		close(e.lendersStirred)
 		e.lendersStirred = nil
 	}
-}
-
-// holdsKeyLocked says whether j's serial key is held by owner, or by a task that waits for owner.
-func (e *Executor) holdsKeyLocked(owner, j *job) bool {
-	if !j.keyed() {
-		return false
-	}
-	// Tasks can wait for one another's futures in a circle, so the walk is bounded.
-	for steps := e.active; steps > 0 && owner != nil && owner.position == running; steps-- {
-		switch {
-		case owner.keyed() && owner.details.key == j.details.key:
-			return true
-		case owner.hold.caller != nil:
-			owner = owner.hold.caller
-		case owner.mode != detached:
-			owner = owner.awaitedBy()
-		default:
-			return false
-		}
-	}
-	return false
 }

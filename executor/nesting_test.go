@@ -164,8 +164,10 @@ func TestG9_WaitingOnOnesOwnKeyIsAnError(t *testing.T) {
 			must(p.t, g.Go(nop, keyK))
 			return g.Wait()
 		},
-		"a blocked submission": func(ctx context.Context, p *pool) error {
-			must(p.t, p.Execute(ctx, nop, keyK))
+		"blocked submissions, beyond the overdraft": func(ctx context.Context, p *pool) error {
+			for range 1 + 2 + 1024 { // the capacity, the Workers and the overdraft
+				must(p.t, p.Execute(ctx, nop, keyK))
+			}
 			return p.Execute(ctx, nop, keyK)
 		},
 		"a child's Do": func(ctx context.Context, p *pool) error {
@@ -184,6 +186,45 @@ func TestG9_WaitingOnOnesOwnKeyIsAnError(t *testing.T) {
 			is(t, p.Do(background, func(ctx context.Context) error { return wait(ctx, p) }, keyK), executor.ErrWouldDeadlock)
 		})
 	}
+	bubble(t, "through a future that another task waits for too", func(t *testing.T) {
+		p := newPool(t, executor.Fixed(3))
+		child := p.submit(background, func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			return p.Do(ctx, nop, keyK)
+		})
+		wait := func(ctx context.Context) error {
+			_, err := child.Wait(ctx)
+			return err
+		}
+		holder := p.submit(background, wait, keyK)
+		synctest.Wait()
+		p.submit(background, wait)
+		is(t, errorOf(holder), executor.ErrWouldDeadlock)
+	})
+	bubble(t, "through a circle of keys", func(t *testing.T) {
+		p := newPool(t, executor.Fixed(4))
+		var futures []*executor.Future[int]
+		for i := range 3 {
+			futures = append(futures, p.submit(background, func(ctx context.Context) error {
+				time.Sleep(time.Duration(i+1) * time.Second)
+				return p.Do(ctx, nop, executor.SerialKey(fmt.Sprint((i+1)%3)))
+			}, executor.SerialKey(fmt.Sprint(i))))
+		}
+		must(t, errors.Join(errorOf(futures[0]), errorOf(futures[1])))
+		is(t, errorOf(futures[2]), executor.ErrWouldDeadlock)
+	})
+	bubble(t, "but not through a submitter that waited only for room", func(t *testing.T) {
+		p := newPool(t, executor.Fixed(2), executor.WithQueueCapacity(0), executor.WithRejection(block))
+		var child *executor.Future[int]
+		must(t, p.Do(background, func(ctx context.Context) error {
+			p.Pause() // so that the child blocks, and is not run on a loan
+			time.AfterFunc(time.Second, p.Resume)
+			child = p.submit(context.WithoutCancel(ctx), func(ctx context.Context) error { return p.Do(ctx, nop, keyK) })
+			synctest.Wait()
+			return nil
+		}, keyK))
+		must(t, errorOf(child))
+	})
 	bubble(t, "one's own future", func(t *testing.T) {
 		own := make(chan *executor.Future[int], 1)
 		f := newPool(t).submit(background, func(ctx context.Context) error {
@@ -193,4 +234,80 @@ func TestG9_WaitingOnOnesOwnKeyIsAnError(t *testing.T) {
 		own <- f
 		is(t, errorOf(f), executor.ErrWouldDeadlock)
 	})
+}
+
+func TestG3_G9_ATaskThatResubmitsItselfToAFullQueueStarvesNobody(t *testing.T) {
+	for _, capacity := range []int{0, 8} {
+		bubble(t, fmt.Sprint("a queue of ", capacity), func(t *testing.T) {
+			p := newPool(t, executor.Single(), executor.WithQueueCapacity(capacity), executor.WithRejection(block))
+			rounds, othersRan := 0, 0
+			var again executor.Task
+			again = func(ctx context.Context) error {
+				if s := p.Stats(); s.Active > 65 || s.Queued > capacity+1 {
+					t.Errorf("round %d: %+v", rounds, s)
+					return nil
+				}
+				if rounds++; rounds == 1000 {
+					equal(t, "other jobs that ran", othersRan, capacity)
+					return nil
+				}
+				return p.Execute(ctx, again)
+			}
+			must(t, p.Do(background, func(ctx context.Context) error {
+				for range capacity {
+					must(t, p.Execute(ctx, func(context.Context) error { othersRan++; return nil }))
+				}
+				return again(ctx)
+			}))
+			synctest.Wait()
+			equal(t, "rounds", rounds, 1000)
+		})
+	}
+}
+
+func TestG2_G9_ALenderWaitsForAStrangersDo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := newPool(t, executor.Single()), time.Now()
+		lender := p.submit(background, func(ctx context.Context) error {
+			time.Sleep(time.Second)
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			return p.Do(ctx, nop, executor.SerialKey("k"))
+		})
+		stranger := spawn(func() error { return p.Do(background, sleep(time.Minute), executor.SerialKey("k")) })
+		is(t, errorOf(lender), context.DeadlineExceeded)
+		equal(t, "time until the lender went on", time.Since(start), time.Minute+time.Second)
+		must(t, <-stranger)
+	})
+}
+
+func TestG6_G9_ADoneHookMayCallDo(t *testing.T) {
+	audited := executor.Named("audited")
+	for name, end := range map[string]func(*pool){
+		"of a job that ran": func(p *pool) { must(p.t, p.Do(background, nop, audited)) },
+		"of a task's cancelled submission": func(p *pool) {
+			is(p.t, p.Do(background, func(ctx context.Context) error {
+				ctx, cancel := context.WithCancel(ctx)
+				cancel()
+				return p.Execute(ctx, nop, audited)
+			}), context.Canceled)
+		},
+		"of a job that a Do has displaced": func(p *pool) {
+			must(p.t, p.Execute(background, sleep(time.Second)))
+			must(p.t, p.Execute(background, nop, audited, executor.Sheddable()))
+			must(p.t, p.Do(background, nop, executor.Priority(1)))
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			var audits record[error]
+			end(newPool(t, executor.Single(), executor.WithQueueCapacity(1), executor.WithRejection(block),
+				executor.WithMiddleware(onDone(func(ctx context.Context, job executor.Job, _ executor.Result) {
+					if job.Name == "audited" {
+						audits.add(job.Executor().Do(ctx, nop))
+					}
+				}))))
+			synctest.Wait()
+			sequence(t, "audits", audits.all(), nil)
+		})
+	}
 }

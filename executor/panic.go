@@ -6,7 +6,10 @@ import (
 	"runtime/debug"
 )
 
-var errGoexit = errors.New("runtime.Goexit was called")
+var (
+	errGoexit         = errors.New("runtime.Goexit was called")
+	errMatchesNothing = errors.New("never returned")
+)
 
 // A PanicError is a panic, or a call of runtime.Goexit, in a task or a hook.
 type PanicError struct {
@@ -62,8 +65,18 @@ func (j *job) catch(returned *bool, err *error) {
 func (j *job) protect(err *error, hook func() error) {
 	returned := false
 	defer j.catch(&returned, err)
-	*err = hook()
+	*err = vetted(hook())
 	returned = true
+}
+
+// vetted walks a user's error while a panic can still be caught. One that holds a nil pointer may
+// panic in its Unwrap or Is, which would otherwise happen in the middle of a job's ending.
+func vetted(err error) error {
+	if err != nil {
+		_ = errors.Is(err, errMatchesNothing)
+		_ = NotStarted(err)
+	}
+	return err
 }
 
 // panickedWith says whether err holds a panic of j's own, and not one that a nested job returned.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime"
 	"strings"
 	"testing"
@@ -151,10 +152,11 @@ func TestG1_GoexitInOneJobsHookStrandsNoOther(t *testing.T) {
 		for range 5 {
 			futures = append(futures, p.submit(background, nop, executor.Named("bad"), executor.Sheddable()))
 		}
-		<-spawn(func() error { return p.Do(background, nop, executor.Priority(1)) }) //nolint:errcheck // its goroutine may end without a result
+		displacer := spawn(func() error { return p.Do(background, nop, executor.Priority(1)) })
 		is(t, errorOf(futures[0]), executor.ErrShed)
-		equal(t, "queued", p.settled().Queued, 4)
+		equal(t, "queued", p.settled().Queued, 5)
 		go p.ShutdownNow()
+		is(t, <-displacer, executor.ErrShutdown)
 		for _, f := range futures[1:] {
 			is(t, errorOf(f), executor.ErrShutdown)
 		}
@@ -170,4 +172,32 @@ func TestG5_APanicIsReportedOnceByTheJobItHappenedIn(t *testing.T) {
 	s := p.Stats()
 	equal(t, "panicked and failed", [2]uint64{s.Panicked, s.Failed}, [2]uint64{1, 1})
 	equal(t, "reports", len(p.reports.all()), 1)
+}
+
+func TestG1_AnErrorThatPanicsWhenUnwrappedLosesNoJob(t *testing.T) {
+	var treacherous error = (*fs.PathError)(nil)
+	for site, opt := range map[string]executor.Option{
+		"a task":              executor.WithMiddleware(),
+		"a task under layers": executor.WithMiddleware(around(passOn)),
+		"Around":              executor.WithMiddleware(around(func(context.Context, executor.Job, executor.Handler) error { return treacherous })),
+		"Admit": executor.WithMiddleware(executor.Middleware{
+			Admit: func(ctx context.Context, _ executor.Job) (context.Context, error) { return ctx, treacherous },
+		}),
+		"a rejection policy": executor.WithRejection(func(context.Context, *executor.Rejection) error { return treacherous }),
+	} {
+		for wayName, submit := range waysIn {
+			bubble(t, site+" through "+wayName, func(t *testing.T) {
+				p := newPool(t, executor.Single(), executor.WithQueueCapacity(0), opt)
+				if site == "a rejection policy" {
+					p.Pause()
+					time.AfterFunc(time.Second, p.Resume) // a group waits for room
+				}
+				_ = submit(p, func(context.Context) error { return treacherous })
+				must(t, p.Close())
+				if _, ok := errors.AsType[*executor.PanicError](errors.Join(p.reports.all()...)); !ok {
+					t.Errorf("no panic among the reports %v", p.reports.all())
+				}
+			})
+		}
+	}
 }

@@ -95,6 +95,8 @@ func (e *Executor) dequeueLocked(j *job) {
 	e.queueOf(j).remove(j)
 	if j.position == queued {
 		e.unwatchLocked(j)
+	} else if j.wantsOnlyRoom() && j.waiter != nil && j.group() == nil {
+		j.waiter.task = nil
 	}
 	j.position = unplaced
 }

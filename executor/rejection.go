@@ -54,7 +54,7 @@ func (j *job) reject(policy RejectionPolicy) (err error) {
 			j.e.report(&hookContext{values: &r.ctx, job: j}, r.view, p)
 		}
 	}()
-	err = policy(&r.ctx, r)
+	err = vetted(policy(&r.ctx, r))
 	returned = true
 	return err
 }
@@ -182,7 +182,7 @@ func (r *Rejection) EvictOldest() error {
 		return e.errSaturated
 	}
 	if victim != nil {
-		victim.end(Dropped, e.refusalFor(ErrDiscarded))
+		j.displace(victim, e.refusalFor(ErrDiscarded))
 	}
 	return nil
 }

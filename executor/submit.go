@@ -3,7 +3,6 @@ package executor
 import (
 	"cmp"
 	"context"
-	"fmt"
 )
 
 // Execute submits t to run on a Worker's goroutine, and returns once it is accepted. The job keeps
@@ -76,7 +75,7 @@ func (e *Executor) place(caller context.Context, j *job) (placed bool, err error
 	}
 	e.unlock()
 	if victim != nil {
-		victim.end(Dropped, e.errShed)
+		j.displace(victim, e.errShed)
 	}
 	return placed, nil
 }
@@ -90,8 +89,6 @@ func (e *Executor) lockFor(j *job) {
 		e.lock()
 	}
 }
-
-var errOwnKey = fmt.Errorf("%w: the job's serial key is held by the task that waits for it", ErrWouldDeadlock)
 
 // acceptsLocked says why j cannot be taken at all, if so.
 func (e *Executor) acceptsLocked(caller context.Context, j *job) error {
@@ -111,6 +108,16 @@ func (e *Executor) acceptsLocked(caller context.Context, j *job) error {
 // running. A job accepted that way cannot Execute another, so a task that resubmits itself ends.
 func (j *job) finishesWorkOf(owner *job) bool {
 	return owner != nil && owner.position == running && (j.mode != detached || !owner.draining)
+}
+
+// displace ends the job whose slot j has taken. A caller of Do may be given a Worker at any moment,
+// so it must not be held up in another job's hooks.
+func (j *job) displace(victim *job, err error) {
+	if j.mode == borrowing {
+		go victim.end(Dropped, err)
+	} else {
+		victim.end(Dropped, err)
+	}
 }
 
 // replaceLocked gives victim's slot to j, if there is a victim. The caller ends the victim.

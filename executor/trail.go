@@ -16,6 +16,7 @@ type trail struct {
 	since, started instant // of the wait and of the run, if the chain is timed
 	runs           atomic.Int32
 	over           atomic.Bool // the chain has returned
+	refused        bool        // it ends on its submitter, never having been accepted
 	result         error       // of the latest run; before the first, the latest refusal
 	goexit         *PanicError
 }
@@ -127,7 +128,7 @@ func (j *job) runDoneHooks(outcome Outcome, err error) {
 		result.Ran = now - t.started
 	}
 	view, owner := j.view(), j
-	if outcome == Rejected && t.started == 0 {
+	if t.refused || j.mode == borrowing && j.hold == nil && outcome != Dropped {
 		owner = cmp.Or(j.submitterIn(j.ctx), j) // the hooks run within the task that submitted j
 	}
 	forEach(0, len(layers), func(n int) {

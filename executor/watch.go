@@ -12,7 +12,7 @@ type watch struct {
 	group *Group          // set instead of done if a group owns the watch
 }
 
-// watchLocked is called when j enters the queue. A caller of Do watches for itself.
+// watchLocked is called when j is queued or reserved. A caller of Do watches for itself.
 func (e *Executor) watchLocked(j *job) {
 	if j.mode != attached {
 		return
