@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 )
@@ -42,7 +41,13 @@ func (p tab) open(h http.Handler) string {
 
 func (p tab) await(condition string) {
 	p.t.Helper()
-	poll := chromedp.Poll[chromedp.Void](condition, chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(time.Minute))
+	// Not chromedp.Poll, which just after a navigation can address the page that has gone.
+	poll := chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`(async () => {
+		for (let tries = 0; !(%s); tries++) {
+			if (tries === 1200) throw new Error("a minute has passed");
+			await new Promise(resolve => setTimeout(resolve, 50));
+		}
+	})()`, condition), chromedp.EvalAwaitPromise)
 	if err := chromedp.Do(p.ctx, poll); err != nil {
 		text, _ := chromedp.Run(p.ctx, chromedp.Evaluate[string](`document.body.innerText`))
 		p.t.Fatalf("waiting for %s: %v\nThe page says:\n%s", condition, err, text)
