@@ -1,62 +1,68 @@
 package executor
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 var errOwnKey = fmt.Errorf("%w: the job's serial key is held by a task that waits for it", ErrWouldDeadlock)
 
-// holdsKeyLocked says whether j's serial key is held by owner, or by a task that waits for owner,
-// however indirectly.
-func (e *Executor) holdsKeyLocked(owner, j *job) bool {
+// A link is a task on a chain of waits.
+type link struct {
+	task       *job
+	roomSeeker *job // a job on the chain whose submitter would go on if it were queued
+}
+
+// circleLocked says whether j's serial key is held by owner, or by a task that waits for owner,
+// however indirectly. If the circle can be broken by queueing a blocked job, it returns that job.
+func (e *Executor) circleLocked(owner, j *job) (found bool, roomSeeker *job) {
 	if owner == nil || !j.keyed() {
-		return false
+		return false, nil
 	}
 	key := e.keys.get(j.details.key)
 	if key == nil || key.holder == nil {
-		return false
+		return false, nil
 	}
 	e.searches++
-	for tasks := []*job{owner}; len(tasks) > 0; {
-		task := tasks[len(tasks)-1]
-		tasks = tasks[:len(tasks)-1]
+	for links := []link{{owner, j.ifRoomSeeker()}}; len(links) > 0; {
+		task, seeker := links[len(links)-1].task, links[len(links)-1].roomSeeker
+		links = links[:len(links)-1]
 		// Tasks can wait for one another's futures in a circle.
 		if task == nil || task.position != running || task.hold.searched == e.searches {
 			continue
 		}
 		if task == key.holder {
-			return true
+			return true, seeker
 		}
 		task.hold.searched = e.searches
-		tasks = task.appendWaiters(append(tasks, task.hold.caller))
-		if task.keyed() {
-			tasks = task.details.seat.turn.key.appendWaiters(tasks)
-		}
-	}
-	return false
-}
-
-// appendWaiters appends the tasks that wait for j.
-func (j *job) appendWaiters(tasks []*job) []*job {
-	if j.waiter == nil {
-		return tasks
-	}
-	if j.waiter.inWait != nil {
-		for task := range j.waiter.inWait.all {
-			tasks = append(tasks, task)
-		}
-	}
-	return append(tasks, j.waiter.task)
-}
-
-// appendWaiters appends the tasks that wait for the jobs in line for k.
-func (k *serialKey) appendWaiters(tasks []*job) []*job {
-	if k.awaited {
-		for j := range k.waiting.all {
-			if !j.wantsOnlyRoom() {
-				tasks = j.appendWaiters(tasks)
+		links = task.appendWaiters(append(links, link{task.hold.caller, seeker}), seeker)
+		if task.keyed() && task.details.seat.turn.key.awaited {
+			for behind := range task.details.seat.turn.key.waiting.all {
+				links = behind.appendWaiters(links, cmp.Or(seeker, behind.ifRoomSeeker()))
 			}
 		}
 	}
-	return tasks
+	return false, nil
+}
+
+// appendWaiters appends the tasks that wait for j.
+func (j *job) appendWaiters(links []link, roomSeeker *job) []link {
+	if j.waiter == nil {
+		return links
+	}
+	if j.waiter.inWait != nil {
+		for task := range j.waiter.inWait.all {
+			links = append(links, link{task, roomSeeker})
+		}
+	}
+	return append(links, link{j.waiter.task, roomSeeker})
+}
+
+func (j *job) ifRoomSeeker() *job {
+	if j.wantsOnlyRoom() {
+		return j
+	}
+	return nil
 }
 
 // wantsOnlyRoom says that j's submitter waits for j to be queued, and not for it to run.

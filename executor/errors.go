@@ -103,7 +103,7 @@ func (e *Executor) cancellationOf(ctx context.Context) error {
 	err := ctx.Err()
 	if cause := context.Cause(ctx); !errors.Is(err, cause) {
 		// The cause is only quoted: it may be another job's failure, which this one must not match.
-		err = fmt.Errorf("%w: %s", err, cause.Error())
+		err = fmt.Errorf("%w: %s", err, fmt.Sprint(cause))
 	}
 	return &unstartedError{executor: e.name, cause: err}
 }

@@ -128,7 +128,9 @@ func TestG7_ACancelledJobDoesNotWaitForAFactory(t *testing.T) {
 			time.AfterFunc(time.Second, cancel)
 			if inGroup {
 				g := executor.NewGroup(ctx, p.Executor)
-				must(t, g.Go(nop))
+				for range 5 { // one reserved, the others queued
+					must(t, g.Go(nop))
+				}
 				is(t, g.Wait(), context.Canceled)
 			} else {
 				is(t, errorOf(p.submit(ctx, nop)), context.Canceled)
@@ -150,6 +152,21 @@ func TestG9_ATaskLendsToAJobWhoseWorkerCouldNotBeReplaced(t *testing.T) {
 			time.Sleep(2 * time.Second) // the other Worker takes the child, and loses its goroutine
 			_, err := child.Wait(ctx)
 			return err
+		}))
+	})
+}
+
+func TestG9_AGroupsOwnerLendsPastAJobThatWaitsForAFactory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, start := newPool(t, executor.Fixed(2), failingSlowly(2)), time.Now()
+		must(t, p.Do(background, func(ctx context.Context) error {
+			g := executor.NewGroup(ctx, p.Executor)
+			must(t, g.Go(nop))
+			must(t, g.Go(func(context.Context) error {
+				equal(t, "wait", time.Since(start), 0)
+				return nil
+			}))
+			return g.Wait()
 		}))
 	})
 }

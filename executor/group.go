@@ -100,7 +100,12 @@ func (g *Group) whenEnded() <-chan struct{} {
 func (g *Group) lend() <-chan struct{} {
 	again, err := g.e.lend(g.owner, func() *job {
 		g.lending = true
-		return g.watch.jobs.front()
+		for j := range g.watch.jobs.all {
+			if j.position != reserved {
+				return j
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		g.fail(err)

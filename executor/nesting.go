@@ -33,6 +33,9 @@ func (e *Executor) hostLocked(j *job, h *hold) {
 // while a goroutine of its own still runs a job on its loan; then that job frees the Worker.
 func (e *Executor) vacateLocked(h *hold) *worker {
 	h.job.hold, h.job = nil, nil
+	if h.repaid != nil {
+		close(h.repaid)
+	}
 	if !h.primary() {
 		e.guests.remove(&h.node)
 	}
@@ -41,9 +44,6 @@ func (e *Executor) vacateLocked(h *hold) *worker {
 			return h.worker
 		}
 		h.lender.lent = false
-		if h.repaid != nil {
-			close(h.repaid)
-		}
 		if h.lender.contended {
 			h.lender.contended = false
 			e.stirLendersLocked()
@@ -111,11 +111,14 @@ func (e *Executor) lendLocked(owner, wanted *job) (loan func(), again <-chan str
 	case wanted.position == running && e.factory != nil: // it is queued again if its Worker fails
 	case wanted.position >= running:
 		return nil, nil, nil
-	case wanted.wantsOnlyRoom() && (owner.hold.depth >= maxLoanDepth || e.holdsKeyLocked(owner, wanted)):
+	case wanted.wantsOnlyRoom() && owner.hold.depth >= maxLoanDepth:
 		return nil, lookAgain, e.overdrawLocked(wanted)
-	case e.holdsKeyLocked(owner, wanted):
-		return nil, nil, errOwnKey
 	default:
+		if found, roomSeeker := e.circleLocked(owner, wanted); roomSeeker != nil {
+			return nil, lookAgain, e.overdrawLocked(roomSeeker)
+		} else if found {
+			return nil, nil, errOwnKey
+		}
 		j := wanted
 		if j.keyed() {
 			key := j.details.seat.turn.key

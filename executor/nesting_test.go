@@ -311,3 +311,34 @@ func TestG6_G9_ADoneHookMayCallDo(t *testing.T) {
 		})
 	}
 }
+
+func TestG9_BlockedSubmissionsInACircleOfKeysAreQueued(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, executor.Fixed(4), executor.WithQueueCapacity(0), executor.WithRejection(block))
+		for _, keys := range []string{"ab", "ba"} {
+			must(t, p.Execute(background, func(ctx context.Context) error {
+				time.Sleep(time.Second)
+				return p.Execute(ctx, nop, executor.SerialKey(keys[1:]))
+			}, executor.SerialKey(keys[:1])))
+		}
+		time.Sleep(time.Second)
+		equal(t, "succeeded", p.settled().Succeeded, 4)
+	})
+}
+
+func TestG9_ALenderGoesOnWhenAStrangersDoEndsBeforeItsOwnLoan(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, keyK := newPool(t, executor.Single()), executor.SerialKey("k")
+		slowlyNested := func(ctx context.Context) error {
+			time.Sleep(2 * time.Second)
+			return p.Do(ctx, nop, keyK)
+		}
+		must(t, p.Execute(background, slowlyNested))
+		must(t, p.Do(background, func(ctx context.Context) error {
+			spawn(func() error { return p.Do(context.WithoutCancel(ctx), slowlyNested) })
+			return nil
+		}, keyK))
+		time.Sleep(time.Minute)
+		equal(t, "succeeded", p.settled().Succeeded, 5)
+	})
+}

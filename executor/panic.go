@@ -18,6 +18,7 @@ type PanicError struct {
 
 	jobID    uint64
 	executor *Executor
+	opaque   bool // Value is an error that cannot be walked
 }
 
 // newPanicError is called from a deferred function, with the result of recover.
@@ -25,7 +26,14 @@ func newPanicError(value any) *PanicError {
 	if value == nil {
 		value = errGoexit
 	}
-	return &PanicError{Value: value, Stack: debug.Stack()}
+	return &PanicError{Value: value, Stack: debug.Stack(), opaque: panicsWhenWalked(value)}
+}
+
+func panicsWhenWalked(value any) (panics bool) {
+	defer func() { panics = recover() != nil }()
+	err, _ := value.(error)
+	_ = vetted(err)
+	return false
 }
 
 // Error quotes the panic's value, without the stack.
@@ -33,8 +41,10 @@ func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
 
 // Unwrap returns Value if it is an error.
 func (p *PanicError) Unwrap() error {
-	err, _ := p.Value.(error)
-	return err
+	if err, ok := p.Value.(error); ok && !p.opaque {
+		return err
+	}
+	return nil
 }
 
 // ErrorType is the name that OpenTelemetry records as error.type.
@@ -70,11 +80,12 @@ func (j *job) protect(err *error, hook func() error) {
 }
 
 // vetted walks a user's error while a panic can still be caught. One that holds a nil pointer may
-// panic in its Unwrap or Is, which would otherwise happen in the middle of a job's ending.
+// panic in any of its methods, which would otherwise happen in the middle of a job's ending.
 func vetted(err error) error {
 	if err != nil {
 		_ = errors.Is(err, errMatchesNothing)
 		_ = NotStarted(err)
+		_, _ = RetryAfter(err)
 	}
 	return err
 }

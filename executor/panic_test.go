@@ -201,3 +201,31 @@ func TestG1_AnErrorThatPanicsWhenUnwrappedLosesNoJob(t *testing.T) {
 		}
 	}
 }
+
+// A pointerError's methods panic if it is nil.
+type pointerError struct {
+	text  string
+	after time.Duration
+}
+
+func (e *pointerError) Error() string             { return e.text }
+func (e *pointerError) RetryAfter() time.Duration { return e.after }
+
+func TestG1_ANilPointerAsAnErrorLosesNoJob(t *testing.T) {
+	bubble(t, "as a panic's value", func(t *testing.T) {
+		p := newPool(t)
+		must(t, p.Execute(background, func(context.Context) error { panic((*fs.PathError)(nil)) }))
+		equal(t, "panicked", p.settled().Panicked, 1)
+	})
+	bubble(t, "as a refusal", func(t *testing.T) {
+		p := newPool(t, executor.WithMiddleware(executor.Middleware{
+			Admit: func(ctx context.Context, _ executor.Job) (context.Context, error) { return ctx, (*pointerError)(nil) },
+		}))
+		is(t, p.Execute(background, nop), executor.ErrRejected)
+	})
+	bubble(t, "as the cause of a cancellation", func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(background)
+		cancel((*pointerError)(nil))
+		is(t, newPool(t).Do(ctx, nop), context.Canceled)
+	})
+}

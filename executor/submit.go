@@ -98,8 +98,10 @@ func (e *Executor) acceptsLocked(caller context.Context, j *job) error {
 		}
 		j.draining = true
 	}
-	if j.mode == borrowing && e.holdsKeyLocked(j.awaitedBy(), j) {
-		return errOwnKey
+	if j.mode == borrowing && j.waiter != nil {
+		if found, roomSeeker := e.circleLocked(j.waiter.task, j); found && roomSeeker == nil {
+			return errOwnKey
+		}
 	}
 	return nil
 }

@@ -63,7 +63,8 @@ func (e *Executor) unwatchLocked(j *job) {
 func (e *Executor) sweep(w *watch) {
 	e.lock()
 	var canceled []*job
-	for j := range w.jobs.all {
+	// Withdrawing a reserved job can reserve the next, which moves it within the list.
+	for j := w.jobs.front(); j != nil; j = w.jobs.front() {
 		e.withdrawLocked(j)
 		canceled = append(canceled, j)
 	}
