@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"html"
@@ -13,6 +14,7 @@ import (
 // A panel is one column of a bar chart, with a bar for each of the chart's labels.
 type panel struct {
 	title, format string
+	none          string // if set, stands for a value of 0
 	values        []float64
 }
 
@@ -24,7 +26,7 @@ func drawCharts(dir string, headline []comparison, overload []overloadResult) er
 		rows, ratios.values = append(rows, c.name+" (vs "+rival.name+")"), append(ratios.values, c.speedup())
 	}
 	goodput := panel{title: "Goodput at 3x load", format: "%.0f%%"}
-	latency := panel{title: "p99 of successes (less is better)", format: "%.0f ms"}
+	latency := panel{title: "p99 of successes (less is better)", format: "%.0f ms", none: "no successes"}
 	bursts := panel{title: "Served under bursts", format: "%.0f%%"}
 	for _, r := range overload {
 		names = append(names, r.name)
@@ -63,8 +65,12 @@ func drawBars(path string, labels []string, highlighted int, panels ...panel) er
 			if i < highlighted {
 				colour = "#0969da"
 			}
+			text := fmt.Sprintf(p.format, value)
+			if value == 0 {
+				text = cmp.Or(p.none, text)
+			}
 			fmt.Fprintf(&svg, "<rect x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"18\" rx=\"2\" fill=\"%s\"/><text x=\"%.1f\" y=\"%d\">%s</text>\n",
-				x, y, length, colour, float64(x)+length+6, y+14, fmt.Sprintf(p.format, value))
+				x, y, length, colour, float64(x)+length+6, y+14, text)
 		}
 	}
 	return os.WriteFile(path, []byte(svg.String()+"</svg>\n"), 0o644)
