@@ -124,7 +124,13 @@ func TestThreeProcessesLoseNoJobToSIGKILLAndAServerRestart(t *testing.T) {
 			}
 		}
 	}()
-	r.drained(0)
+	// Not r.drained: a server that stops between recording an acknowledgement and removing its
+	// message leaves that message in the stream.
+	r.until("every job is acknowledged", func() bool {
+		s := r.state()
+		return s.AckFloor.Stream == jobs && s.NumAckPending == 0 && s.NumPending == 0
+	})
+	equal(r, "dead letters", r.count(deadStream), 0)
 	t.Log(seen)
 }
 
