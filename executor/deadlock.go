@@ -16,7 +16,7 @@ type link struct {
 // circleLocked says whether j's serial key is held by owner, or by a task that waits for owner,
 // however indirectly. If the circle can be broken by queueing a blocked job, it returns that job.
 func (e *Executor) circleLocked(owner, j *job) (found bool, roomSeeker *job) {
-	if owner == nil || !j.keyed() {
+	if !j.keyed() {
 		return false, nil
 	}
 	key := e.keys.get(j.details.key)

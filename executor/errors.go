@@ -120,7 +120,7 @@ func (s startedError) started() bool { return true }
 
 // afterStart keeps a nested refusal from passing for this call's. Other errors keep their identity.
 func afterStart(err error) error {
-	if err != nil && NotStarted(err) {
+	if NotStarted(err) {
 		return startedError{err}
 	}
 	return err

@@ -73,7 +73,7 @@ type waiter struct {
 	receiver receiver
 	task     *job       // the task that submitted the job and waits for it, if any
 	inWait   *list[job] // the tasks in its Future's Wait
-	watch    *watch     // while queued; always, for the job of a group
+	watch    *watch     // while queued or reserved; always, for the job of a group
 	node     node[job]  // in watch
 }
 

@@ -61,20 +61,16 @@ func (l *line) repack() {
 	}
 	old := *l
 	*l = line{slots: make([]*job, size)}
-	for slot := old.head; slot != old.tail; slot++ {
-		if j := *old.at(slot); j != nil {
-			l.pushBack(j)
-		}
+	for j := range old.all {
+		l.pushBack(j)
 	}
 }
 
-// jobs returns a copy, so the caller can remove some as it goes.
-func (l *line) jobs() []*job {
-	jobs := make([]*job, 0, l.len)
+// all yields the jobs in order. The line must not change meanwhile.
+func (l *line) all(yield func(*job) bool) {
 	for slot := l.head; slot != l.tail; slot++ {
-		if j := *l.at(slot); j != nil {
-			jobs = append(jobs, j)
+		if j := *l.at(slot); j != nil && !yield(j) {
+			return
 		}
 	}
-	return jobs
 }

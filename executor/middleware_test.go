@@ -231,18 +231,14 @@ func TestOuterLayersAreNotToldThatAJobWhichRanNeverStarted(t *testing.T) {
 	must(t, closed.Close())
 	var seen error
 	p := newPool(t, executor.WithMiddleware(
-		executor.Middleware{Around: func(next executor.Handler) executor.Handler {
-			return func(ctx context.Context, job executor.Job) error {
-				seen = next(ctx, job)
-				return seen
-			}
-		}},
-		executor.Middleware{Around: func(next executor.Handler) executor.Handler {
-			return func(ctx context.Context, job executor.Job) error {
-				_ = next(ctx, job)
-				return closed.Do(ctx, nop)
-			}
-		}}))
+		around(func(ctx context.Context, job executor.Job, next executor.Handler) error {
+			seen = next(ctx, job)
+			return seen
+		}),
+		around(func(ctx context.Context, job executor.Job, next executor.Handler) error {
+			_ = next(ctx, job)
+			return closed.Do(ctx, nop)
+		})))
 	_ = p.Do(background, nop)
 	if !errors.Is(seen, executor.ErrShutdown) || executor.NotStarted(seen) {
 		t.Errorf("the outer layer saw %v, with NotStarted %v", seen, executor.NotStarted(seen))

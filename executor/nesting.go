@@ -107,31 +107,29 @@ func (e *Executor) lendLocked(owner, wanted *job) (loan func(), again <-chan str
 	switch {
 	case owner.position != running:
 		return nil, nil, nil
-	case wanted == nil || wanted.position < running && !wanted.waiting():
-	case wanted.position == running && e.factory != nil: // it is queued again if its Worker fails
-	case wanted.position >= running:
+	case wanted == nil || wanted.position == unplaced || wanted.position == reserved,
+		wanted.position == running && e.factory != nil: // it is queued again if its Worker fails
+		return nil, e.nextStirLocked(), nil
+	case !wanted.waiting():
 		return nil, nil, nil
 	case wanted.wantsOnlyRoom() && owner.hold.depth >= maxLoanDepth:
 		return nil, lookAgain, e.overdrawLocked(wanted)
-	default:
-		if found, roomSeeker := e.circleLocked(owner, wanted); roomSeeker != nil {
-			return nil, lookAgain, e.overdrawLocked(roomSeeker)
-		} else if found {
-			return nil, nil, errOwnKey
-		}
-		j := wanted
-		if j.keyed() {
-			key := j.details.seat.turn.key
-			j, key.awaited = key.waiting.front(), true
-		}
-		if e.loanLocked(owner, j) {
-			return j.beginLoanLocked(j == wanted), lookAgain, nil
-		}
 	}
-	if e.lendersStirred == nil {
-		e.lendersStirred = make(chan struct{})
+	switch found, roomSeeker := e.circleLocked(owner, wanted); {
+	case roomSeeker != nil:
+		return nil, lookAgain, e.overdrawLocked(roomSeeker)
+	case found:
+		return nil, nil, errOwnKey
 	}
-	return nil, e.lendersStirred, nil
+	j := wanted
+	if j.keyed() {
+		key := j.details.seat.turn.key
+		j, key.awaited = key.waiting.front(), true
+	}
+	if !e.loanLocked(owner, j) {
+		return nil, e.nextStirLocked(), nil
+	}
+	return j.beginLoanLocked(j == wanted), lookAgain, nil
 }
 
 // beginLoanLocked returns what the lender must do until j has run.
@@ -146,6 +144,14 @@ func (j *job) beginLoanLocked(lendersOwn bool) func() {
 	repaid := make(chan struct{})
 	j.hold.repaid = repaid
 	return func() { <-repaid }
+}
+
+// nextStirLocked returns the channel that stirLendersLocked will close.
+func (e *Executor) nextStirLocked() <-chan struct{} {
+	if e.lendersStirred == nil {
+		e.lendersStirred = make(chan struct{})
+	}
+	return e.lendersStirred
 }
 
 func (e *Executor) stirLendersLocked() {

@@ -195,9 +195,11 @@ func (q *queue) first() *job {
 	return q.oldest()
 }
 
-// jobs returns all the jobs, in no useful order.
+// jobs returns all the jobs, in no useful order. It is a copy, so the caller can remove some as it goes.
 func (q *queue) jobs() []*job {
-	return slices.AppendSeq(slices.AppendSeq(q.base.firm.jobs(), q.firmByAge.all), q.sheddableByAge.all)
+	jobs := slices.Collect(q.base.firm.all)
+	jobs = slices.AppendSeq(jobs, q.firmByAge.all)
+	return slices.AppendSeq(jobs, q.sheddableByAge.all)
 }
 
 // plain says whether the queue is first in, first out, so that a new job belongs at its end.

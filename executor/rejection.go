@@ -122,7 +122,9 @@ func (r *Rejection) Wait(ctx context.Context) error {
 	}
 	owner := j.submitterIn(r.ctx.Context)
 	if owner != nil {
-		j.waiter = cmp.Or(j.waiter, new(waiter))
+		if j.waiter == nil {
+			j.waiter = new(waiter)
+		}
 		j.waiter.task = owner
 	}
 	e.blockLocked(j)
