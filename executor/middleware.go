@@ -63,6 +63,11 @@ type Middleware struct {
 	// the first run's result.
 	Around func(next Handler) Handler
 
+	// Recover runs when the job has failed, panicked or been refused or dropped, last layer to first,
+	// before the Done hooks, and even if this layer's Admit was not reached. It may [Answer] the job
+	// and return nil; otherwise it returns the error to go on with. Its context ends with the caller's.
+	Recover func(context.Context, Job, error) error
+
 	// Done runs once however the job ends, last layer to first, before the job's waiter is
 	// released. It is skipped only if this layer has an Admit that refused or was not reached. Its
 	// context has the values that its own Admit returned, and is never cancelled.
@@ -119,4 +124,7 @@ type Result struct {
 	// Waited is the time spent blocked or queued, after the Admit hooks. Ran is the time spent in
 	// the Around chain, all attempts included.
 	Waited, Ran time.Duration
+	Parked      time.Duration    // the part of Ran spent in Park
+	AnsweredBy  string           // the Name of the layer that answered the job, if one did
+	Limit       ConcurrencyLimit // the limit that made the job wait or refused it; its Value is 0 if none did
 }

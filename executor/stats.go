@@ -13,6 +13,7 @@ type Stats struct {
 	// Active counts running jobs. Those run in their caller or on a lent Worker count too, so it can
 	// exceed Workers. Blocked counts submitters that wait for room.
 	Workers, LargestWorkers, Active, Queued, Blocked int
+	Parked                                           int // of the Active jobs, those that are waiting without a Worker
 	Submitted                                        uint64
 	Succeeded, Failed, Panicked                      uint64 // the task ran
 	Rejected, Dropped, Canceled                      uint64 // it never did
