@@ -8,6 +8,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/telemetry"
 )
 
 // Limits for each executor. Past its own limit, the SDK drops all of a new series' attributes, the
@@ -50,9 +51,9 @@ type gaugeID struct{ layer, name string }
 type gaugeKeys = cache[string, metric.MeasurementOption]
 
 func newSeries(executorName string, extra []attribute.KeyValue) *series {
-	s := &series{base: slices.Concat(extra, []attribute.KeyValue{executorKey.String(label(executorName))})}
+	s := &series{base: slices.Concat(extra, []attribute.KeyValue{executorKey.String(telemetry.Label(executorName))})}
 	s.jobs = newCache(maxJobNames, s.newEndings)
-	s.otherJob = s.newEndings(other)
+	s.otherJob = s.newEndings(telemetry.Other)
 	s.failures = newCache(maxFailures, newFailure)
 	s.gauges = newCache(maxGauges, s.newGaugeKeys)
 	return s
@@ -72,7 +73,7 @@ func (s *series) newEndings(name string) *endings {
 		}
 		e := &ending{attributes: slices.Concat(s.base, attrs), durations: []metric.RecordOption{s.option(attrs...)}}
 		if outcome != executor.Succeeded {
-			e = e.withError(e.attributes, other)
+			e = e.withError(e.attributes, telemetry.Other)
 		}
 		all[outcome] = e
 	}
@@ -91,7 +92,7 @@ func (e *ending) withError(attrs []attribute.KeyValue, errorType string) *ending
 }
 
 func (s *series) ending(job executor.Job, result executor.Result) *ending {
-	all, ok := s.jobs.get(label(job.Name))
+	all, ok := s.jobs.get(telemetry.Label(job.Name))
 	if !ok {
 		all = s.otherJob
 	}
@@ -99,7 +100,7 @@ func (s *series) ending(job executor.Job, result executor.Result) *ending {
 	if result.Outcome == executor.Succeeded {
 		return e
 	}
-	if typed, ok := s.failures.get(failure{e, errorType(result.Err)}); ok {
+	if typed, ok := s.failures.get(failure{e, telemetry.ErrorType(result.Err)}); ok {
 		return typed
 	}
 	return e
@@ -113,9 +114,9 @@ func (s *series) newGaugeKeys(id gaugeID) *gaugeKeys {
 
 // gauge returns the attributes of a reading, unless it is one too many.
 func (s *series) gauge(g executor.Gauge) (metric.MeasurementOption, bool) {
-	keys, ok := s.gauges.get(gaugeID{label(g.Layer), label(g.Name)})
+	keys, ok := s.gauges.get(gaugeID{telemetry.Label(g.Layer), telemetry.Label(g.Name)})
 	if !ok {
 		return nil, false
 	}
-	return keys.get(label(g.Key))
+	return keys.get(telemetry.Label(g.Key))
 }

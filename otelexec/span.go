@@ -3,15 +3,12 @@ package otelexec
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	"go.opentelemetry.io/otel/codes"
-	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/telemetry"
 )
 
 // realWait is the shortest wait that gets a span. Less is only a Worker waking up.
@@ -28,7 +25,7 @@ func (l *layer) startSpan(ctx context.Context, job executor.Job) (context.Contex
 	if l.spanName != nil {
 		name = l.spanName(job)
 	}
-	ctx, _ = l.tracer.Start(ctx, label(cmp.Or(name, job.Name, job.Executor().Name())), opts...)
+	ctx, _ = l.tracer.Start(ctx, telemetry.Label(cmp.Or(name, job.Name, job.Executor().Name())), opts...)
 	return ctx, nil
 }
 
@@ -56,7 +53,7 @@ func (l *layer) traceWait(ctx context.Context, result executor.Result) {
 func (l *layer) describe(ctx context.Context, span trace.Span, job executor.Job, e *ending, result executor.Result) {
 	span.SetAttributes(e.attributes...)
 	if job.Tenant != "" {
-		span.SetAttributes(tenantKey.String(label(job.Tenant)))
+		span.SetAttributes(tenantKey.String(telemetry.Label(job.Tenant)))
 	}
 	if job.Priority != 0 {
 		span.SetAttributes(priorityKey.Int(job.Priority))
@@ -65,20 +62,9 @@ func (l *layer) describe(ctx context.Context, span trace.Span, job executor.Job,
 		span.SetAttributes(attemptsKey.Int(job.Attempt))
 	}
 	if result.Err != nil {
-		describeError(span, result.Err)
+		telemetry.Fail(span, result.Err)
 	}
 	if l.spanAttributes != nil {
 		span.SetAttributes(l.spanAttributes(ctx, job)...)
-	}
-}
-
-func describeError(span trace.Span, err error) {
-	span.SetStatus(codes.Error, clip(err.Error(), maxMessageBytes))
-	if p, ok := errors.AsType[*executor.PanicError](err); ok {
-		span.AddEvent(semconv.ExceptionEventName, trace.WithAttributes(
-			semconv.ExceptionType(fmt.Sprintf("%T", p.Value)),
-			semconv.ExceptionMessage(clip(fmt.Sprint(p.Value), maxMessageBytes)),
-			semconv.ExceptionStacktrace(clip(string(p.Stack), maxStackBytes)),
-		))
 	}
 }
