@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [jaeger, browser]
+  build-tags: [jaeger]
 linters:
   default: standard
   enable:

@@ -1,6 +1,4 @@
-//go:build browser
-
-package debugexec_test
+package browsertest
 
 import (
 	"context"

@@ -1,6 +1,6 @@
-//go:build browser
-
-package debugexec_test
+// Package browsertest tries the live page in Chromium. It is a module of its own, so that the
+// library does not require a browser driver.
+package browsertest
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -171,8 +172,9 @@ func gapIsShownAsOne(t *testing.T, page tab) {
 	var minutesAhead atomic.Int64
 	page.open(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		now := time.Now().Add(time.Duration(minutesAhead.Load()) * time.Minute).Format(time.RFC3339Nano)
-		reply := serve(debugexec.Handler(e), r.Method, r.RequestURI, "").Body.String()
-		_, _ = io.WriteString(w, regexp.MustCompile(`"time": ".*"`).ReplaceAllString(reply, fmt.Sprintf(`"time": %q`, now)))
+		reply := httptest.NewRecorder()
+		debugexec.Handler(e).ServeHTTP(reply, r)
+		_, _ = io.WriteString(w, regexp.MustCompile(`"time": ".*"`).ReplaceAllString(reply.Body.String(), fmt.Sprintf(`"time": %q`, now)))
 	}))
 	page.awaitText(".queue .from", "1 min ago")
 	minutesAhead.Store(60)
