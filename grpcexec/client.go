@@ -23,7 +23,7 @@ import (
 //
 // It panics if e is nil.
 func UnaryClientInterceptor(e *executor.Executor, opts ...Option) grpc.UnaryClientInterceptor {
-	i := newInterceptor(e, opts)
+	i := newInterceptor(adapter.Client, e, opts)
 	return func(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, callOpts ...grpc.CallOption) error {
 		if i.bypasses(ctx, method) {
 			return invoke(ctx, method, request, reply, conn, callOpts...)
@@ -32,9 +32,12 @@ func UnaryClientInterceptor(e *executor.Executor, opts ...Option) grpc.UnaryClie
 		if i.idempotent[strings.TrimPrefix(method, "/")] {
 			c.kind = adapter.Repeatable
 		}
-		err := i.labels(ctx, method, method).Do(ctx, e, c.kind, func(ctx context.Context) error {
+		err := i.labels(ctx, method, method, request).Do(ctx, e, c.kind, func(ctx context.Context) error {
 			if !c.final {
 				c.final, c.answered, c.result = true, false, errPanicked
+				if i.propagation {
+					ctx = propagate(ctx, ctx)
+				}
 				c.record(ctx, invoke(ctx, method, request, reply, conn, callOpts...))
 			}
 			return c.result

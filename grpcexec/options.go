@@ -1,11 +1,13 @@
 package grpcexec
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/penstock-go/penstock/executor"
@@ -15,13 +17,19 @@ import (
 // An Option is a setting for an interceptor. A later one overrides an earlier one, and a nil
 // function stands for the default. The functions may be called concurrently, and are given the
 // call's context and its full method, such as "/shop.Orders/Get".
+//
+// A server or client interceptor panics if it is given an option that only the other can use.
 type Option func(*interceptor)
 
 type interceptor struct {
+	usage         adapter.Usage
 	executor      *executor.Executor
 	route, tenant func(context.Context, string) string
 	priority      func(context.Context, string) int
 	bypass        func(context.Context, string) bool
+	taskOptions   func(context.Context, string, any) []executor.TaskOption
+	propagation   bool
+	believes      bool // it has propagation, and is a server
 	poolHealth    bool
 	failure       func(codes.Code) bool
 	refusal       func(context.Context, string, *status.Status, error) error
@@ -36,15 +44,40 @@ func WithRoute(route func(ctx context.Context, method string) string) Option {
 	return func(i *interceptor) { i.route = route }
 }
 
-// WithPriority gives each call's job a priority. Higher ones leave the queue first.
+// WithPriority gives each call's job a priority. Higher ones leave the queue first. Without it the job
+// has the priority of the task that made the call, or the one that [WithPropagation] received.
 func WithPriority(priority func(ctx context.Context, method string) int) Option {
 	return func(i *interceptor) { i.priority = priority }
 }
 
 // WithTenant says whose call this is. Bytes that are not UTF-8 become U+FFFD, and a call whose
-// tenant is longer than executor.MaxLabelLength is refused.
+// tenant is longer than executor.MaxLabelLength is refused. For "" the tenant is inherited or
+// received, as the priority is without [WithPriority].
 func WithTenant(tenant func(ctx context.Context, method string) string) Option {
 	return func(i *interceptor) { i.tenant = tenant }
+}
+
+// WithTaskOptions gives each call's job further options, which override the others. For example,
+// executor.Payload(request) shows the request to the layers, executor.SerialKey runs calls one at a
+// time, and executor.Unsheddable keeps one from being shed. For a stream the request is nil.
+func WithTaskOptions(options func(ctx context.Context, method string, request any) []executor.TaskOption) Option {
+	return func(i *interceptor) { i.taskOptions = options }
+}
+
+// WithPropagation makes a client send, and a server believe, a job's priority and tenant. gRPC itself
+// carries the deadline. Use it only between your own services: a tenant's name should not reach a
+// third party, nor a stranger choose a priority.
+//
+//	penstock-priority   a decimal integer
+//	penstock-tenant     percent-encoded UTF-8, at most 4,096 bytes as sent
+//
+// Metadata that is malformed, oversized or repeated is ignored. [WithPriority] and [WithTenant]
+// override what was received.
+//
+// It also keeps retries from multiplying along a chain of services. After a handler's own call was
+// refused, or was retried in vain, the server sends a negative grpc-retry-pushback-ms.
+func WithPropagation() Option {
+	return func(i *interceptor) { i.propagation = true }
 }
 
 // WithBypass picks calls that go around the executor and its chain, as health checks do.
@@ -65,15 +98,19 @@ func WithFailure(failure func(codes.Code) bool) Option {
 
 // WithRefusal makes the error whenever a server interceptor answers in the handler's place. It is
 // given the status that the default would send and the job's error, whose text is not meant for
-// clients. Returning nil sends that status. The client interceptor ignores this option.
+// clients. Returning nil sends that status.
 func WithRefusal(reply func(ctx context.Context, method string, st *status.Status, err error) error) Option {
-	return func(i *interceptor) { i.refusal = reply }
+	return func(i *interceptor) {
+		i.usage.Only(adapter.Server, "WithRefusal")
+		i.refusal = reply
+	}
 }
 
 // WithIdempotent declares full methods that [UnaryClientInterceptor] may send more than once. The
 // leading slash is optional, and repeats of the option add to the list.
 func WithIdempotent(methods ...string) Option {
 	return func(i *interceptor) {
+		i.usage.Only(adapter.Client, "WithIdempotent")
 		for _, method := range methods {
 			i.idempotent[strings.TrimPrefix(method, "/")] = true
 		}
@@ -83,15 +120,19 @@ func WithIdempotent(methods ...string) Option {
 // WithRetryCodes sets the codes after which [UnaryClientInterceptor] may repeat an idempotent call.
 // The chain sees them as failures of such a call. The default is Unavailable.
 func WithRetryCodes(retry ...codes.Code) Option {
-	return func(i *interceptor) { i.retryCodes = retry }
+	return func(i *interceptor) {
+		i.usage.Only(adapter.Client, "WithRetryCodes")
+		i.retryCodes = retry
+	}
 }
 
-func newInterceptor(e *executor.Executor, opts []Option) *interceptor {
-	adapter.MustHave(e, "grpcexec")
+func newInterceptor(side adapter.Side, e *executor.Executor, opts []Option) *interceptor {
 	i := &interceptor{executor: e, idempotent: map[string]bool{}, retryCodes: []codes.Code{codes.Unavailable}}
 	for _, opt := range opts {
 		opt(i)
 	}
+	i.usage.MustSuit(side, e, "grpcexec")
+	i.believes = i.propagation && side == adapter.Server
 	if i.failure == nil {
 		i.failure = isServerFault
 	}
@@ -108,16 +149,22 @@ func isHealthCheck(method string) bool {
 		method == grpc_health_v1.Health_List_FullMethodName
 }
 
-func (i *interceptor) labels(ctx context.Context, method, defaultRoute string) adapter.Labels {
+func (i *interceptor) labels(ctx context.Context, method, defaultRoute string, request any) adapter.Labels {
 	labels := adapter.Labels{Route: defaultRoute}
 	if i.route != nil {
 		labels.Route = i.route(ctx, method)
 	}
+	if i.believes {
+		labels.Believe(func(key string) []string { return metadata.ValueFromIncomingContext(ctx, key) })
+	}
 	if i.tenant != nil {
-		labels.Tenant = i.tenant(ctx, method)
+		labels.Tenant = cmp.Or(i.tenant(ctx, method), labels.Tenant)
 	}
 	if i.priority != nil {
-		labels.Priority = i.priority(ctx, method)
+		labels.Priority, labels.HasPriority = i.priority(ctx, method), true
+	}
+	if i.taskOptions != nil {
+		labels.Options = i.taskOptions(ctx, method, request)
 	}
 	return labels
 }

@@ -21,16 +21,20 @@ import (
 //
 // It panics if e is nil.
 func UnaryServerInterceptor(e *executor.Executor, opts ...Option) grpc.UnaryServerInterceptor {
-	i := newInterceptor(e, opts)
+	i := newInterceptor(adapter.Server, e, opts)
 	calls := &sync.Pool{New: func() any { return newUnaryCall(i) }}
 	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 		method := info.FullMethod
 		if i.bypasses(ctx, method) {
 			return handler(ctx, request)
 		}
+		if i.propagation {
+			ctx = adapter.WatchExhaustion(ctx)
+			defer discourageRetry(ctx)
+		}
 		c := calls.Get().(*unaryCall)
 		c.handler, c.request, c.answer.err = handler, request, errPanicked
-		jobErr := i.labels(ctx, method, method).Do(ctx, e, adapter.Incoming, c.task)
+		jobErr := i.labels(ctx, method, method, request).Do(ctx, e, adapter.Incoming, c.task)
 		a := c.answer
 		*c = unaryCall{task: c.task}
 		calls.Put(c)
@@ -65,18 +69,22 @@ func newUnaryCall(i *interceptor) *unaryCall {
 // The stream's Context is the job's. gRPC's own RecvMsg and SendMsg do not heed it: while blocked,
 // they end only with the call itself.
 func StreamServerInterceptor(e *executor.Executor, opts ...Option) grpc.StreamServerInterceptor {
-	i := newInterceptor(e, opts)
+	i := newInterceptor(adapter.Server, e, opts)
 	return func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 		ctx, method := stream.Context(), info.FullMethod
 		if i.bypasses(ctx, method) {
 			return handler(service, stream)
+		}
+		if i.propagation {
+			ctx = adapter.WatchExhaustion(ctx)
+			defer discourageRetry(ctx)
 		}
 		route := method
 		if service == nil { // the UnknownServiceHandler, which takes any method that a client invents
 			route = adapter.Unrouted
 		}
 		s := &serverStream{ServerStream: stream, answer: answer{err: errPanicked}}
-		err := i.labels(ctx, method, route).Do(ctx, e, adapter.Incoming, func(ctx context.Context) error {
+		err := i.labels(ctx, method, route, nil).Do(ctx, e, adapter.Incoming, func(ctx context.Context) error {
 			s.ctx = ctx
 			s.answer.err = handler(service, s)
 			return i.result(ctx, &s.answer, s.sent.Load())

@@ -39,6 +39,9 @@ func (c *call) attempt(task context.Context) error {
 			return executor.Permanent(fmt.Errorf("httpexec: replaying the request's body: %w", err))
 		}
 	}
+	if c.transport.propagation {
+		propagate(task, r)
+	}
 	c.sent = true
 	c.discard()
 	if c.response, c.err = c.send(task, r, cancel); c.err != nil { //nolint:bodyclose // it is returned or discarded

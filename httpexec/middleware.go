@@ -20,8 +20,7 @@ import (
 //
 // Middleware panics if e or the handler is nil.
 func Middleware(e *executor.Executor, opts ...Option) func(http.Handler) http.Handler {
-	adapter.MustHave(e, "httpexec")
-	s := newSettings(opts)
+	s := newSettings(adapter.Server, e, opts)
 	if s.failure == nil {
 		s.failure = isServerError
 	}
@@ -48,10 +47,15 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.next.ServeHTTP(w, r)
 		return
 	}
-	labels := h.labels(r)
+	ctx, labels := r.Context(), h.labels(r)
+	if h.propagation {
+		var release context.CancelFunc
+		ctx, release = propagated(r)
+		defer release()
+	}
 	x := &exchange{handler: h, outer: r, writer: writer{ResponseWriter: w, body: watchForDisconnect(r)}}
 	defer x.writer.body.finish()
-	err := labels.Do(r.Context(), h.executor, adapter.Incoming, x.serve)
+	err := labels.Do(ctx, h.executor, adapter.Incoming, x.serve)
 	if x.panicked != nil {
 		panic(x.panicked)
 	}

@@ -25,8 +25,7 @@ import (
 //
 // Transport panics if e is nil.
 func Transport(e *executor.Executor, base http.RoundTripper, opts ...Option) http.RoundTripper {
-	adapter.MustHave(e, "httpexec")
-	t := &transport{settings: newSettings(opts), executor: e, base: base}
+	t := &transport{settings: newSettings(adapter.Client, e, opts), executor: e, base: base}
 	if t.base == nil {
 		t.base = http.DefaultTransport
 	}
@@ -34,7 +33,7 @@ func Transport(e *executor.Executor, base http.RoundTripper, opts ...Option) htt
 		t.route = func(r *http.Request) string { return strings.ToLower(r.URL.Host) }
 	}
 	if t.failure == nil {
-		t.failure = func(status int) bool { return isServerError(status) || status == http.StatusTooManyRequests }
+		t.failure = isRetryable
 	}
 	if t.idempotent == nil {
 		t.idempotent = isIdempotent

@@ -57,6 +57,7 @@ func (w *writer) WriteHeader(status int) {
 	if status == http.StatusOK && w.status == 0 && adapter.Interruption(w.task) != nil {
 		return
 	}
+	discourageRetry(w.task, w.ResponseWriter, status)
 	w.ResponseWriter.WriteHeader(status)
 	if status >= http.StatusOK || status == http.StatusSwitchingProtocols { // other 1xx come before the answer
 		w.begin(status)
