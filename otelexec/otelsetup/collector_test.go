@@ -3,6 +3,7 @@ package otelsetup_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -19,17 +20,30 @@ import (
 
 // A collector is an OTLP server on loopback.
 type collector struct {
-	address string
+	address, protocol string
 
-	mu      sync.Mutex
-	spans   int
-	metrics bytes.Buffer // the requests, as text
+	mu                  sync.Mutex
+	spans, largestBatch int
+	metrics             bytes.Buffer // the requests, as text
+	warning             string       // sent with every answer
+	rejects             int64        // how many spans of each batch it says that it rejected
 }
 
 func (c *collector) received() (spans int, metrics string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.spans, c.metrics.String()
+}
+
+func (c *collector) answerWith(warning string, rejects int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.warning, c.rejects = warning, rejects
+}
+
+// env returns the variables that lead to c, and then more.
+func (c *collector) env(more ...string) []string {
+	return append([]string{"EXPORTER_OTLP_PROTOCOL=" + c.protocol, "EXPORTER_OTLP_ENDPOINT=http://" + c.address}, more...)
 }
 
 type traceService struct {
@@ -40,12 +54,16 @@ type traceService struct {
 func (s traceService) Export(_ context.Context, req *collectortrace.ExportTraceServiceRequest) (*collectortrace.ExportTraceServiceResponse, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	before := s.spans
 	for _, resource := range req.GetResourceSpans() {
 		for _, scope := range resource.GetScopeSpans() {
 			s.spans += len(scope.GetSpans())
 		}
 	}
-	return &collectortrace.ExportTraceServiceResponse{}, nil
+	s.largestBatch = max(s.largestBatch, s.spans-before)
+	return &collectortrace.ExportTraceServiceResponse{
+		PartialSuccess: &collectortrace.ExportTracePartialSuccess{ErrorMessage: s.warning, RejectedSpans: s.rejects},
+	}, nil
 }
 
 type metricsService struct {
@@ -57,11 +75,13 @@ func (s metricsService) Export(_ context.Context, req *collectormetrics.ExportMe
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.metrics.WriteString(req.String())
-	return &collectormetrics.ExportMetricsServiceResponse{}, nil
+	return &collectormetrics.ExportMetricsServiceResponse{
+		PartialSuccess: &collectormetrics.ExportMetricsPartialSuccess{ErrorMessage: s.warning},
+	}, nil
 }
 
 func startCollector(t *testing.T, protocol string, takesMetrics bool) *collector {
-	c := &collector{}
+	c := &collector{protocol: protocol}
 	traces, metrics := traceService{collector: c}, metricsService{collector: c}
 	if protocol == "grpc" {
 		server := grpc.NewServer()
@@ -87,19 +107,22 @@ func startCollector(t *testing.T, protocol string, takesMetrics bool) *collector
 }
 
 func overHTTP[Req, Resp proto.Message](t *testing.T, export func(context.Context, Req) (Resp, error)) http.HandlerFunc {
-	return func(_ http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if len(body) > 4<<20 { // as for gRPC
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+			return
+		}
 		var req Req
 		req = req.ProtoReflect().New().Interface().(Req)
-		body, err := io.ReadAll(r.Body)
-		if err == nil {
-			err = proto.Unmarshal(body, req)
-		}
-		if err == nil {
-			_, err = export(r.Context(), req)
-		}
-		if err != nil {
+		decodeErr := proto.Unmarshal(body, req)
+		resp, exportErr := export(r.Context(), req)
+		answer, encodeErr := proto.Marshal(resp)
+		if err := errors.Join(err, decodeErr, exportErr, encodeErr); err != nil {
 			t.Error(err)
 		}
+		w.Header().Set("Content-Type", "application/x-protobuf")
+		_, _ = w.Write(answer)
 	}
 }
 

@@ -1,153 +1,157 @@
 package otelsetup
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
+	"math"
 	"net"
-	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/propagation"
 )
 
-const (
-	grpcPort = "4317"
-	httpPort = "4318"
+// A rule returns a variable's value as the SDK wants it spelt, or says what is wrong with it.
+type rule func(value string) (string, error)
 
-	// The SDK's 2,048 would lose most of a burst.
-	defaultQueueSize = 32768
-	maxQueueSize     = 1 << 24
+var (
+	boolean     = oneOf("true", "false")
+	protocol    = oneOf("grpc", "http/protobuf", "http/json")
+	compression = oneOf("gzip", "none")
+	positive    = number(1, math.MaxInt32)
+	timeout     = number(0, math.MaxInt32)  // 0 is no limit
+	limit       = number(-1, math.MaxInt32) // -1 is no limit
 )
 
-// A signal is a kind of telemetry, as the variables spell it.
-type signal string
+// rules are for the variables that the SDK would misread, or ignore in silence. The specification
+// asks that case be ignored, and that a value that cannot be read be warned of and count as unset.
+var rules = map[string]rule{
+	"OTEL_SDK_DISABLED":             boolean,
+	"OTEL_LOG_LEVEL":                oneOf("error", "warn", "info", "debug"),
+	"OTEL_CONFIG_FILE":              unsupported,
+	"OTEL_EXPERIMENTAL_CONFIG_FILE": unsupported,
 
-const (
-	traces  signal = "TRACES"
-	metrics signal = "METRICS"
-)
+	"OTEL_PROPAGATORS":      list,
+	"OTEL_TRACES_EXPORTER":  list,
+	"OTEL_METRICS_EXPORTER": list,
 
-// A destination is where a signal goes. The exporters read headers, certificates, compression and
-// timeouts from the environment themselves.
-type destination struct {
-	grpc     bool
-	url      string // empty if the exporter can use the variable as it stands
-	explicit bool   // the signal was asked for by name, not just through the shared endpoint
+	"OTEL_TRACES_SAMPLER": oneOf("always_on", "always_off", "traceidratio",
+		"parentbased_always_on", "parentbased_always_off", "parentbased_traceidratio"),
+	"OTEL_METRICS_EXEMPLAR_FILTER": oneOf("always_on", "always_off", "trace_based"),
+	"OTEL_METRIC_EXPORT_INTERVAL":  positive,
+	"OTEL_METRIC_EXPORT_TIMEOUT":   positive,
+
+	"OTEL_BSP_SCHEDULE_DELAY":        positive, // the SDK's batcher would spin on 0
+	"OTEL_BSP_EXPORT_TIMEOUT":        timeout,
+	"OTEL_BSP_MAX_QUEUE_SIZE":        number(1, maxQueueSize),
+	"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": positive,
+
+	"OTEL_ATTRIBUTE_COUNT_LIMIT":             limit,
+	"OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT":      limit,
+	"OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT":        limit,
+	"OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT": limit,
+	"OTEL_SPAN_EVENT_COUNT_LIMIT":            limit,
+	"OTEL_SPAN_LINK_COUNT_LIMIT":             limit,
+	"OTEL_EVENT_ATTRIBUTE_COUNT_LIMIT":       limit,
+	"OTEL_LINK_ATTRIBUTE_COUNT_LIMIT":        limit,
+
+	"OTEL_EXPORTER_OTLP_PROTOCOL":            protocol,
+	"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL":     protocol,
+	"OTEL_EXPORTER_OTLP_METRICS_PROTOCOL":    protocol,
+	"OTEL_EXPORTER_OTLP_COMPRESSION":         compression,
+	"OTEL_EXPORTER_OTLP_TRACES_COMPRESSION":  compression,
+	"OTEL_EXPORTER_OTLP_METRICS_COMPRESSION": compression,
+	"OTEL_EXPORTER_OTLP_INSECURE":            boolean,
+	"OTEL_EXPORTER_OTLP_TRACES_INSECURE":     boolean,
+	"OTEL_EXPORTER_OTLP_METRICS_INSECURE":    boolean,
+
+	"OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE": oneOf("cumulative", "delta", "lowmemory"),
+	"OTEL_EXPORTER_OTLP_METRICS_DEFAULT_HISTOGRAM_AGGREGATION": oneOf(
+		"explicit_bucket_histogram", "base2_exponential_bucket_histogram"),
+
+	"OTEL_EXPORTER_PROMETHEUS_HOST": host,
+	"OTEL_EXPORTER_PROMETHEUS_PORT": number(0, math.MaxUint16),
+}
+
+// tidyEnv applies the rules to the environment until restore is called. The SDK, autoexport and
+// autoprop take these settings from nowhere else. A tidy environment is not written to.
+func tidyEnv() (restore func()) {
+	var undo []func()
+	for name, rule := range rules {
+		value := env(name)
+		if value != "" {
+			var err error
+			if value, err = rule(value); err != nil {
+				warn("ignoring %s=%q: %w", name, env(name), err)
+			}
+		}
+		undo = append(undo, override(name, value))
+	}
+	return func() {
+		for _, restore := range undo {
+			restore()
+		}
+	}
+}
+
+// override gives a variable a value until restore is called. The SDK takes an empty one as unset.
+func override(name, value string) (restore func()) {
+	previous := os.Getenv(name)
+	if value == previous {
+		return func() {}
+	}
+	os.Setenv(name, value)
+	return func() { os.Setenv(name, previous) }
 }
 
 func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-func isTrue(name string) bool { return strings.EqualFold(env(name), "true") }
+func warn(format string, args ...any) { otel.Handle(fmt.Errorf("otelsetup: "+format, args...)) }
 
-// variable returns the name of the signal's own OTLP variable if that is set, or else the shared one's.
-func (s signal) variable(suffix string) (name string, own bool) {
-	if name := "OTEL_EXPORTER_OTLP_" + string(s) + "_" + suffix; env(name) != "" {
-		return name, true
-	}
-	return "OTEL_EXPORTER_OTLP_" + suffix, false
-}
-
-// destination returns nil if the signal is not to be exported.
-func (s signal) destination() (*destination, error) {
-	exporterVar := "OTEL_" + string(s) + "_EXPORTER"
-	endpointVar, own := s.variable("ENDPOINT")
-	exporter, endpoint := strings.ToLower(env(exporterVar)), env(endpointVar)
-	switch {
-	case exporter == "none", exporter == "" && endpoint == "":
-		return nil, nil
-	case exporter != "" && exporter != "otlp":
-		return nil, fmt.Errorf("%s is %q: want otlp or none", exporterVar, env(exporterVar))
-	}
-
-	u, complete, err := s.parseEndpoint(cmp.Or(endpoint, "localhost"))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", endpointVar, err)
-	}
-	d := &destination{explicit: own || exporter != ""}
-	if d.grpc, err = s.usesGRPC(u); err != nil {
-		return nil, err
-	}
-	if !complete {
-		d.url = s.completeEndpoint(u, d.grpc, own)
-	} else if !d.grpc && u.Scheme != "http" && u.Scheme != "https" {
-		return nil, fmt.Errorf("%s has the scheme %q: want http or https", endpointVar, u.Scheme)
-	}
-	return d, nil
-}
-
-// parseEndpoint also takes a bare host and port, which is not complete. It gets TLS unless it is
-// this machine or the environment says otherwise.
-func (s signal) parseEndpoint(endpoint string) (u *url.URL, complete bool, err error) {
-	if complete = strings.Contains(endpoint, "://"); !complete {
-		endpoint = "https://" + endpoint
-	}
-	// The value is not quoted in the error, because it may hold a password.
-	if u, err = url.Parse(endpoint); err != nil || u.Hostname() == "" && strings.HasPrefix(u.Scheme, "http") {
-		return nil, false, fmt.Errorf("want a URL such as http://localhost:%s", httpPort)
-	}
-	insecureVar, _ := s.variable("INSECURE")
-	if !complete && (isTrue(insecureVar) || u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()) {
-		u.Scheme = "http"
-	}
-	return u, complete, nil
-}
-
-func (s signal) completeEndpoint(u *url.URL, grpc, own bool) string {
-	if u.Port() == "" && u.Scheme == "http" {
-		port := httpPort
-		if grpc {
-			port = grpcPort
+func oneOf(names ...string) rule {
+	return func(value string) (string, error) {
+		if value = strings.ToLower(value); slices.Contains(names, value) {
+			return value, nil
 		}
-		u.Host = net.JoinHostPort(u.Hostname(), port)
+		return "", fmt.Errorf("want one of %s", strings.Join(names, ", "))
 	}
-	if !grpc && (!own || u.Path == "") {
-		u = u.JoinPath("v1", strings.ToLower(string(s)))
-	}
-	return u.String()
 }
 
-func (s signal) usesGRPC(endpoint *url.URL) (bool, error) {
-	name, _ := s.variable("PROTOCOL")
-	switch strings.ToLower(env(name)) {
-	case "":
-		return endpoint.Port() == grpcPort, nil
-	case "grpc":
-		return true, nil
-	case "http/protobuf", "http/json":
-		return false, nil
+func number(least, most int) rule {
+	return func(value string) (string, error) {
+		if n, err := strconv.Atoi(value); err != nil || n < least || n > most {
+			return "", fmt.Errorf("want a number from %d to %d", least, most)
+		}
+		return value, nil
 	}
-	return false, fmt.Errorf("%s is %q: want grpc, http/protobuf or http/json", name, env(name))
 }
 
-func queueSizeFromEnv() (int, error) {
-	const name = "OTEL_BSP_MAX_QUEUE_SIZE"
-	if env(name) == "" {
-		return defaultQueueSize, nil
-	}
-	size, err := strconv.Atoi(env(name))
-	if err != nil || size < 1 || size > maxQueueSize {
-		return 0, fmt.Errorf("%s is %q: want a number from 1 to %d", name, env(name), maxQueueSize)
-	}
-	return size, nil
-}
-
-// propagatorFromEnv only warns of a propagator that it lacks: platforms set one list for services
-// in every language.
-func propagatorFromEnv() propagation.TextMapPropagator {
-	var all []propagation.TextMapPropagator
-	for name := range strings.SplitSeq(cmp.Or(env("OTEL_PROPAGATORS"), "tracecontext,baggage"), ",") {
-		switch name = strings.ToLower(strings.TrimSpace(name)); name {
-		case "tracecontext":
-			all = append(all, propagation.TraceContext{})
-		case "baggage":
-			all = append(all, propagation.Baggage{})
-		case "none", "":
-		default:
-			otel.Handle(fmt.Errorf("otelsetup: ignoring %q in OTEL_PROPAGATORS: want tracecontext, baggage or none", name))
+// list drops spaces, empty entries and repeats. Which names exist is up to autoexport and autoprop.
+func list(value string) (string, error) {
+	var names []string
+	for name := range strings.SplitSeq(strings.ToLower(value), ",") {
+		if name = strings.TrimSpace(name); name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
-	return propagation.NewCompositeTextMapPropagator(all...)
+	return strings.Join(names, ","), nil
+}
+
+// host brackets an IPv6 address, since autoexport only appends the port.
+func host(value string) (string, error) {
+	return strings.TrimSuffix(net.JoinHostPort(strings.Trim(value, "[]"), ""), ":"), nil
+}
+
+func unsupported(string) (string, error) {
+	return "", fmt.Errorf("%w; only variables are read", errors.ErrUnsupported)
+}
+
+// numberOr returns a variable that has a rule for a number.
+func numberOr(name string, unset int) int {
+	if n, err := strconv.Atoi(env(name)); err == nil {
+		return n
+	}
+	return unset
 }

@@ -1,94 +1,84 @@
 package otelsetup
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"log/slog"
+	"slices"
 	"strings"
-	"sync"
 
+	"go.opentelemetry.io/contrib/exporters/autoexport"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
-	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 )
 
-// addExporters adds what the environment asks for. The queue is nil if spans are not exported.
-func (s *settings) addExporters(ctx context.Context) (*spanQueue, error) {
-	tracesTo, tracesErr := traces.destination()
-	metricsTo, metricsErr := metrics.destination()
-	queueSize, sizeErr := queueSizeFromEnv()
-	if err := cmp.Or(tracesErr, metricsErr, sizeErr); err != nil {
+// addExporters adds what the environment asks for, and returns the queues of the span exporters.
+func (s *settings) addExporters(ctx context.Context) (queues []*spanQueue) {
+	for _, exporter := range exporters(ctx, traces, autoexport.NewSpanExporter, newOTLPSpanExporter) {
+		queue := newSpanQueue(exporter, numberOr("OTEL_BSP_MAX_QUEUE_SIZE", defaultQueueSize))
+		queues, s.processors = append(queues, queue), append(s.processors, queue)
+	}
+	s.readers = append(s.readers, exporters(ctx, metrics, autoexport.NewMetricReader, newOTLPReader)...)
+	return queues
+}
+
+// exporters builds a signal's exporters, and warns of those that it cannot. OTLP is not left to
+// autoexport, which knows no http/json, and hides the metric exporter that lenientMetrics wraps.
+func exporters[E, Option any](ctx context.Context, s signal,
+	auto func(context.Context, ...Option) (E, error), otlp func(context.Context, endpoint) (E, error),
+) (all []E) {
+	build := func(name string) (exporter E, err error) {
+		if name != "otlp" {
+			defer override(s.exporterVariable(), name)() // autoexport takes one name, not a list
+			return auto(ctx)
+		}
+		to, err := s.endpoint()
+		if err != nil {
+			return exporter, err
+		}
+		defer override(to.variable, to.url)()
+		return otlp(ctx, to)
+	}
+	for _, name := range s.exporterNames() {
+		if exporter, err := build(name); err != nil {
+			warn("skipping %q of %s: %w", name, s.exporterVariable(), err)
+		} else {
+			all = append(all, exporter)
+		}
+	}
+	return all
+}
+
+// exporterNames puts OTLP last, so that a dead collector does not use up the others' time to flush.
+func (s signal) exporterNames() []string {
+	named := strings.Split(env(s.exporterVariable()), ",")
+	names := slices.DeleteFunc(slices.Clone(named), func(name string) bool { return name == "" || name == "none" || name == "otlp" })
+	endpoint, _ := s.variable("ENDPOINT")
+	if slices.Contains(named, "otlp") || env(s.exporterVariable()) == "" && env(endpoint) != "" {
+		names = append(names, "otlp")
+	}
+	return names
+}
+
+func newOTLPSpanExporter(ctx context.Context, to endpoint) (sdktrace.SpanExporter, error) {
+	if to.grpc {
+		return otlptracegrpc.New(ctx)
+	}
+	return otlptracehttp.New(ctx)
+}
+
+func newOTLPReader(ctx context.Context, to endpoint) (_ sdkmetric.Reader, err error) {
+	_, own := metrics.variable("ENDPOINT")
+	exporter := &lenientMetrics{optional: !own && env(metrics.exporterVariable()) == ""}
+	if to.grpc {
+		exporter.Exporter, err = otlpmetricgrpc.New(ctx)
+	} else {
+		exporter.Exporter, err = otlpmetrichttp.New(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
-	var queue *spanQueue
-	if tracesTo != nil {
-		exporter, err := newSpanExporter(ctx, tracesTo)
-		if err != nil {
-			return nil, fmt.Errorf("exporting spans: %w", err)
-		}
-		queue = newSpanQueue(exporter, queueSize)
-		s.processors = append(s.processors, queue)
-	}
-	if metricsTo != nil {
-		exporter, err := newMetricExporter(ctx, metricsTo)
-		if err != nil {
-			if queue != nil {
-				err = errors.Join(err, queue.Shutdown(ctx))
-			}
-			return nil, fmt.Errorf("exporting metrics: %w", err)
-		}
-		if !metricsTo.explicit {
-			exporter = &optionalMetrics{Exporter: exporter}
-		}
-		s.readers = append(s.readers, newGuardedReader(exporter))
-	}
-	return queue, nil
-}
-
-func newSpanExporter(ctx context.Context, d *destination) (sdktrace.SpanExporter, error) {
-	if d.grpc {
-		return otlptracegrpc.New(ctx, endpointOptions(d, otlptracegrpc.WithEndpointURL)...)
-	}
-	return otlptracehttp.New(ctx, endpointOptions(d, otlptracehttp.WithEndpointURL)...)
-}
-
-func newMetricExporter(ctx context.Context, d *destination) (sdkmetric.Exporter, error) {
-	if d.grpc {
-		return otlpmetricgrpc.New(ctx, endpointOptions(d, otlpmetricgrpc.WithEndpointURL)...)
-	}
-	return otlpmetrichttp.New(ctx, endpointOptions(d, otlpmetrichttp.WithEndpointURL)...)
-}
-
-func endpointOptions[Option any](d *destination, withURL func(string) Option) []Option {
-	if d.url == "" {
-		return nil
-	}
-	return []Option{withURL(d.url)}
-}
-
-// optionalMetrics is for a shared endpoint, which may be Jaeger or another collector that takes
-// only traces. That is worth one line in the log, not an error at every export.
-type optionalMetrics struct {
-	sdkmetric.Exporter
-	notice sync.Once
-}
-
-func (o *optionalMetrics) Export(ctx context.Context, data *metricdata.ResourceMetrics) error {
-	err := o.Exporter.Export(ctx, data)
-	// The HTTP exporter has the status only in its error's text.
-	if status.Code(err) == codes.Unimplemented || err != nil && strings.Contains(err.Error(), ": 404 ") {
-		o.notice.Do(func() {
-			slog.Info("otelsetup: the collector takes no metrics; OTEL_METRICS_EXPORTER=none stops offering them")
-		})
-		return nil
-	}
-	return err
+	return newGuardedReader(exporter), nil
 }

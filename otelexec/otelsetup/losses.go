@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 )
 
@@ -68,16 +67,20 @@ func (l *losses) report() {
 	}
 	l.mu.Unlock()
 	if err != nil {
-		otel.Handle(fmt.Errorf("otelsetup: %w", err))
+		warn("%w", err)
 	}
 }
 
-func (l *losses) publish(provider metric.MeterProvider) error {
+func publishLosses(provider metric.MeterProvider, queues ...*spanQueue) error {
 	_, err := provider.Meter(scopeName).Int64ObservableCounter("penstock.span.lost",
 		metric.WithUnit("{span}"),
 		metric.WithDescription("Sampled spans that did not reach the collector."),
 		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
-			o.Observe(l.count())
+			var lost int64
+			for _, q := range queues {
+				lost += q.losses.count()
+			}
+			o.Observe(lost)
 			return nil
 		}))
 	return err

@@ -3,13 +3,19 @@ package otelsetup
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
-// flushSlots is room in the batcher's channel for the markers that ForceFlush sends through it.
-const flushSlots = 1024
+const (
+	defaultQueueSize = 32768 // the SDK's 2,048 would lose most of a burst
+	maxQueueSize     = 1 << 24
+
+	// flushSlots is room in the batcher's channel for the markers that ForceFlush sends through it.
+	flushSlots = 1024
+)
 
 var (
 	errQueueFull = errors.New("the export queue was full (see OTEL_BSP_MAX_QUEUE_SIZE)")
@@ -30,8 +36,10 @@ type spanQueue struct {
 func newSpanQueue(exporter sdktrace.SpanExporter, size int) *spanQueue {
 	patience, giveUp := context.WithCancel(context.Background())
 	q := &spanQueue{size: int64(size), giveUp: giveUp}
-	q.SpanProcessor = sdktrace.NewBatchSpanProcessor(
-		&countingExporter{exporter, q, patience}, sdktrace.WithMaxQueueSize(size+flushSlots))
+	// Left to itself, the SDK holds the batch's size against its own default for the queue's.
+	batch := min(numberOr("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", sdktrace.DefaultMaxExportBatchSize), size)
+	q.SpanProcessor = sdktrace.NewBatchSpanProcessor(&countingExporter{SpanExporter: exporter, queue: q, patience: patience},
+		sdktrace.WithMaxQueueSize(size+flushSlots), sdktrace.WithMaxExportBatchSize(batch))
 	return q
 }
 
@@ -67,6 +75,7 @@ type countingExporter struct {
 	sdktrace.SpanExporter
 	queue    *spanQueue
 	patience context.Context
+	notice   sync.Once
 }
 
 // ExportSpans keeps its error for the losses to report, since the batcher would log every one.
@@ -77,9 +86,26 @@ func (c *countingExporter) ExportSpans(ctx context.Context, spans []sdktrace.Rea
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.patience, cancel)()
-	if err := c.SpanExporter.ExportSpans(ctx, spans); err != nil {
-		c.queue.losses.add(int64(len(spans)), err)
-	}
+	c.export(ctx, spans)
 	c.queue.pending.Add(-int64(len(spans)))
 	return nil
+}
+
+// export halves a batch that is too large, so that only a span too large by itself is lost.
+func (c *countingExporter) export(ctx context.Context, spans []sdktrace.ReadOnlySpan) {
+	err := c.SpanExporter.ExportSpans(ctx, spans)
+	if err == nil {
+		return
+	}
+	switch lost, accepted := rejected(err); {
+	case accepted && lost == 0:
+		c.notice.Do(func() { warn("the collector warns: %w", err) })
+	case accepted:
+		c.queue.losses.add(int64(min(lost, len(spans))), err)
+	case len(spans) > 1 && tooLarge.MatchString(err.Error()):
+		c.export(ctx, spans[:len(spans)/2])
+		c.export(ctx, spans[len(spans)/2:])
+	default:
+		c.queue.losses.add(int64(len(spans)), err)
+	}
 }

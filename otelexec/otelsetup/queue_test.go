@@ -114,7 +114,7 @@ func TestAFloodOfLossesIsOneReportAndAMetric(t *testing.T) {
 		p := newPipeline(t, 1000, hang)
 		defer p.close()
 		reader := sdkmetric.NewManualReader()
-		if err := p.queue.losses.publish(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))); err != nil {
+		if err := publishLosses(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), p.queue); err != nil {
 			t.Fatal(err)
 		}
 		p.send(1700)

@@ -2,7 +2,6 @@ package otelsetup_test
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"testing"
 
@@ -165,31 +164,6 @@ func TestTheEnvironmentDescribesTheServiceAndChoosesTheSampler(t *testing.T) {
 	must(t, runJobs(t, 1))
 	if n := len(recorder.Ended()); n > 0 {
 		t.Errorf("always_off left %d spans", n)
-	}
-}
-
-func TestPropagators(t *testing.T) {
-	for list, want := range map[string]string{
-		"": "baggage traceparent tracestate", "none": "", "TraceContext, b3": "traceparent tracestate",
-	} {
-		start(t, []string{"PROPAGATORS=" + list})
-		if got := strings.Join(slices.Sorted(slices.Values(otel.GetTextMapPropagator().Fields())), " "); got != want {
-			t.Errorf("%q: got the headers %q, want %q", list, got, want)
-		}
-	}
-}
-
-func TestABadVariableIsAnErrorThatNamesIt(t *testing.T) {
-	endpoint := "EXPORTER_OTLP_ENDPOINT=http://" + listen(t).Addr().String()
-	for _, variable := range []string{
-		"EXPORTER_OTLP_PROTOCOL=thrift", "EXPORTER_OTLP_METRICS_PROTOCOL=udp", "TRACES_EXPORTER=zipkin",
-		"METRICS_EXPORTER=statsd", "EXPORTER_OTLP_ENDPOINT=http://", "EXPORTER_OTLP_TRACES_ENDPOINT=localhost:port",
-		"EXPORTER_OTLP_ENDPOINT=ftp://localhost", "BSP_MAX_QUEUE_SIZE=lots", "BSP_MAX_QUEUE_SIZE=0", "RESOURCE_ATTRIBUTES=zone",
-	} {
-		otelsetup.SetEnv(t, endpoint, variable)
-		_, err := otelsetup.Start(t.Context(), "shop")
-		name, _, _ := strings.Cut(variable, "=")
-		wantErrorWith(t, err, "OTEL_"+name)
 	}
 }
 
