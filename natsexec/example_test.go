@@ -18,9 +18,9 @@ import (
 // exampleServer stands in for a server of your own.
 func exampleServer() (url string, stop func()) {
 	dir := must(os.MkdirTemp("", "natsexec"))
-	server := must(natsserver.Start(dir, natsserver.AnyPort))
-	return server.ClientURL(), func() {
-		server.Shutdown()
+	server := must(natsserver.Start(dir, ""))
+	return server.URL(), func() {
+		server.Stop()
 		os.RemoveAll(dir)
 	}
 }

@@ -3,13 +3,11 @@ package natsexec_test
 import (
 	"context"
 	"log/slog"
-	"net"
 	"strconv"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -27,18 +25,16 @@ const (
 // A rig is a server of a test's own, with the queue "test".
 type rig struct {
 	*testing.T
-	dir    string
-	server *server.Server
+	server *natsserver.Server
 	js     jetstream.JetStream
 	q      *natsexec.Queue
 }
 
 // newRig's ack wait is so long that a job which is dropped, and not handed back, fails its test.
 func newRig(t *testing.T, opts ...natsexec.Option) *rig {
-	r := &rig{T: t, dir: t.TempDir()}
-	r.server = must(natsserver.Start(r.dir, natsserver.AnyPort))
-	t.Cleanup(func() { r.server.Shutdown() })
-	r.js = connect(r.server.ClientURL())
+	r := &rig{T: t, server: must(natsserver.Start(t.TempDir(), ""))}
+	t.Cleanup(r.server.Stop)
+	r.js = connect(r.server.URL())
 	t.Cleanup(r.js.Conn().Close)
 	r.q = r.open(opts...)
 	return r
@@ -62,10 +58,8 @@ func (r *rig) open(opts ...natsexec.Option) *natsexec.Queue {
 }
 
 func (r *rig) restartServer() {
-	port := r.server.Addr().(*net.TCPAddr).Port
 	reconnects := r.js.Conn().Stats().Reconnects
-	r.server.Shutdown()
-	r.server = must(natsserver.Start(r.dir, port))
+	check(r.server.Restart(""))
 	r.until("the client reconnects", func() bool {
 		return r.js.Conn().Stats().Reconnects > reconnects && r.js.Conn().IsConnected()
 	})

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/natsexec"
 )
@@ -49,7 +51,9 @@ func consumeAs(role, url string) {
 		return nil
 	}
 	ctx := context.Background()
-	q := must(natsexec.Open(ctx, connect(url), "test",
+	js := connect(url)
+	check(js.Conn().Publish("started", nil))
+	q := must(natsexec.Open(ctx, js, "test",
 		natsexec.WithAckWait(time.Second), natsexec.WithMaxFailures(1), natsexec.WithBackoff(10*time.Millisecond, 20*time.Millisecond)))
 	panic(q.Consume(ctx, must(executor.New(executor.Fixed(childWorkers))), natsexec.Handlers{"job": handler}))
 }
@@ -58,7 +62,7 @@ type report struct{ role, event, job string }
 
 // spawn starts a consumer process, and returns a function that sends it SIGKILL.
 func (r *rig) spawn(role string, reports chan<- report) (kill func()) {
-	cmd := exec.Command(must(os.Executable()), r.server.ClientURL())
+	cmd := exec.Command(must(os.Executable()), r.server.URL())
 	cmd.Env = append(os.Environ(), roleVariable+"="+role)
 	cmd.Stderr = r.Output()
 	must(cmd.StdinPipe())
@@ -102,11 +106,14 @@ func TestThreeProcessesLoseNoJobToSIGKILLAndAServerRestart(t *testing.T) {
 		}
 	}
 
+	var started atomic.Int64
+	must(r.js.Conn().Subscribe("started", func(*nats.Msg) { started.Add(1) }))
+	check(r.js.Conn().Flush())
 	kill := r.spawn("victim", reports)
 	readUntil(func() bool { return seen["victim stuck"] == childWorkers }) // so it dies with jobs half done
 	r.spawn("second", reports)
 	r.spawn("third", reports)
-	r.until("both are connected", func() bool { return r.server.NumClients() == 4 })
+	r.until("both have started", func() bool { return started.Load() == 3 })
 	readUntil(func() bool { return len(done) >= 3000 })
 	kill()
 	readUntil(func() bool { return len(done) >= 5000 })
@@ -157,7 +164,7 @@ func TestJobsCaughtInACrashTakeTurns(t *testing.T) {
 	r.publish(2)
 	// To the server, a closed connection is a crash. The second leaves a record.
 	for range 2 {
-		js := connect(r.server.ClientURL())
+		js := connect(r.server.URL())
 		q := must(natsexec.Open(t.Context(), js, "test", natsexec.WithAckWait(time.Second), natsexec.WithLogger(slog.New(slog.DiscardHandler))))
 		running := make(chan string, 16)
 		go func() {

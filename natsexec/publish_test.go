@@ -29,7 +29,7 @@ const (
 
 // sendV1 writes the kept message to the server's socket, with no client library.
 func (r *rig) sendV1() {
-	conn := must(net.Dial("tcp", r.server.Addr().String()))
+	conn := must(net.Dial("tcp", r.server.Addr()))
 	defer conn.Close()
 	must(fmt.Fprintf(conn, "CONNECT {\"headers\":true,\"verbose\":false}\r\n%s", must(os.ReadFile("testdata/v1.nats"))))
 	r.until("it is stored", func() bool { return r.count(jobsStream) == 1 })

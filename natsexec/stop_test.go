@@ -91,7 +91,7 @@ func TestStopDoesNotWaitForAServerThatIsAway(t *testing.T) {
 	r := strictRig(t)
 	stop := r.consume(r.executor(), succeed)
 	r.until("a pull is waiting", func() bool { return r.state().NumWaiting > 0 })
-	r.server.Shutdown()
+	r.server.Stop()
 	stop() // checks that Consume returns nil
 }
 

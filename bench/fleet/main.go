@@ -1,6 +1,6 @@
 // Fleet compares natsexec with a hand-written JetStream consumer, and then measures how it scales
-// from one process to three. The server runs in this process, on loopback and with its streams on
-// disk; each consumer is a process of its own.
+// from one process to three. The server, on loopback and with its streams on disk, and each
+// consumer are processes of their own.
 package main
 
 import (

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -27,7 +26,7 @@ const (
 // A bench is a server, and the producer's connection to it.
 type bench struct {
 	dir    string
-	server *server.Server
+	server *natsserver.Server
 	js     jetstream.JetStream
 }
 
@@ -36,16 +35,16 @@ func newBench() (b *bench, err error) {
 	if b.dir, err = os.MkdirTemp("", "fleet"); err != nil {
 		return nil, err
 	}
-	if b.server, err = natsserver.Start(b.dir, natsserver.AnyPort); err != nil {
+	if b.server, err = natsserver.Start(b.dir, ""); err != nil {
 		return nil, err
 	}
-	b.js, err = connect(b.server.ClientURL())
+	b.js, err = connect(b.server.URL())
 	return b, err
 }
 
 func (b *bench) close() {
 	b.js.Conn().Close()
-	b.server.Shutdown()
+	b.server.Stop()
 	os.RemoveAll(b.dir)
 }
 
@@ -141,7 +140,7 @@ func (b *bench) spawn(ctx context.Context, w workload, consumer string) (*child,
 	if err != nil {
 		return nil, err
 	}
-	c := &child{Cmd: exec.CommandContext(ctx, self, "-consumer", consumer, "-url", b.server.ClientURL(),
+	c := &child{Cmd: exec.CommandContext(ctx, self, "-consumer", consumer, "-url", b.server.URL(),
 		"-workers", strconv.Itoa(w.workers), "-sleep", w.sleep.String())}
 	c.Stderr = os.Stderr
 	if c.in, err = c.StdinPipe(); err != nil {

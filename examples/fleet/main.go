@@ -1,7 +1,7 @@
 // Fleet spreads background jobs over three consumers through NATS JetStream. One job fails twice,
 // one can never succeed, one is published twice, and one consumer is stopped in mid-job.
 //
-// It runs on an embedded server, or on the one at NATS_URL, where it makes a queue of its own and
+// It builds and starts a server, or uses the one at NATS_URL, where it makes a queue of its own and
 // deletes it afterwards. Set OTEL_EXPORTER_OTLP_ENDPOINT to see the traces.
 package main
 
@@ -32,8 +32,6 @@ func main() {
 func run(out io.Writer, url string, limit time.Duration) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
 
 	telemetry, err := otelsetup.Start(ctx, "fleet")
 	if err != nil {
@@ -47,12 +45,12 @@ func run(out io.Writer, url string, limit time.Duration) (err error) {
 			return err
 		}
 		defer os.RemoveAll(dir)
-		server, err := natsserver.Start(dir, natsserver.AnyPort)
+		server, err := natsserver.Start(dir, "")
 		if err != nil {
 			return err
 		}
-		defer server.Shutdown()
-		url = server.ClientURL()
+		defer server.Stop()
+		url = server.URL()
 	}
 	nc, err := nats.Connect(url, nats.MaxReconnects(-1))
 	if err != nil {
@@ -65,6 +63,8 @@ func run(out io.Writer, url string, limit time.Duration) (err error) {
 	}
 	fmt.Fprintln(out, "server:", nc.ConnectedUrlRedacted())
 
+	ctx, cancel := context.WithTimeout(ctx, limit) // only now: the server's first build takes a while
+	defer cancel()
 	queue := "fleet-" + rand.Text()[:8]
 	defer deleteQueue(js, queue)
 	return tour(ctx, out, js, queue)

@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/penstock-go/penstock/internal/jaegertest"
 	"github.com/penstock-go/penstock/internal/natsserver"
 )
@@ -36,13 +39,23 @@ func checkTour(t *testing.T, url string) {
 func TestTourRunsByItself(t *testing.T) { checkTour(t, "") }
 
 func TestTourLeavesNothingOnAGivenServer(t *testing.T) {
-	server, err := natsserver.Start(t.TempDir(), natsserver.AnyPort)
+	server, err := natsserver.Start(t.TempDir(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer server.Shutdown()
-	checkTour(t, server.ClientURL())
-	if info, err := server.Jsz(nil); err != nil || info.Streams != 0 {
+	defer server.Stop()
+	checkTour(t, server.URL())
+
+	nc, err := nats.Connect(server.URL(), nats.Timeout(time.Minute))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer nc.Close()
+	js, err := jetstream.New(nc)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if info, err := js.AccountInfo(t.Context()); err != nil || info.Streams != 0 {
 		t.Errorf("the server has %+v, %v; want no streams", info, err)
 	}
 }
