@@ -4,6 +4,8 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
+
+	"github.com/penstock-go/penstock/internal/telemetry"
 )
 
 // A cache builds a value for each of the first keys that it is asked for, and refuses the rest.
@@ -42,4 +44,26 @@ func (c *cache[K, V]) find(key K) (value V, ok, settled bool) {
 	entries := *c.entries.Load()
 	value, ok = entries[key]
 	return value, ok, ok || len(entries) >= c.limit
+}
+
+// A labelCache has a value for each of the first labels, and one that all later labels share.
+type labelCache[V any] struct {
+	first *cache[string, V]
+	other V
+}
+
+func newLabelCache[V any](limit int, build func(label string) V) *labelCache[V] {
+	return &labelCache[V]{newCache(limit, build), build(telemetry.Other)}
+}
+
+func (c *labelCache[V]) get(text string) V {
+	// Text that is a key as it stands needs no clipping, which would read all of it.
+	value, ok, _ := c.first.find(text)
+	if !ok {
+		value, ok = c.first.get(telemetry.Label(text))
+	}
+	if !ok {
+		return c.other
+	}
+	return value
 }

@@ -13,22 +13,9 @@ import (
 	"github.com/penstock-go/penstock/otelexec"
 )
 
-func printedSpans() (*sdktrace.TracerProvider, func()) {
-	recorder := tracetest.NewSpanRecorder()
-	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder), sdktrace.WithSampler(sdktrace.AlwaysSample()))
-	return provider, func() {
-		for _, span := range recorder.Ended() {
-			fmt.Println(span.Name())
-			for _, kv := range span.Attributes() {
-				fmt.Printf("  %s=%s\n", kv.Key, kv.Value)
-			}
-		}
-	}
-}
-
 func ExampleNew() {
-	provider, printSpans := printedSpans()
-	defer printSpans()
+	spans := tracetest.NewSpanRecorder()
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans), sdktrace.WithSampler(sdktrace.AlwaysSample()))
 
 	e, err := executor.New(
 		executor.WithName("payments"),
@@ -43,6 +30,12 @@ func ExampleNew() {
 		return fmt.Errorf("calling the bank: %w", context.DeadlineExceeded)
 	}, executor.Named("charge"))
 	fmt.Println(errors.Is(err, context.DeadlineExceeded))
+	for _, span := range spans.Ended() {
+		fmt.Println(span.Name())
+		for _, kv := range span.Attributes() {
+			fmt.Printf("  %s=%s\n", kv.Key, kv.Value)
+		}
+	}
 	// Output:
 	// true
 	// charge
@@ -50,11 +43,12 @@ func ExampleNew() {
 	//   penstock.job.outcome=failed
 	//   penstock.job.name=charge
 	//   error.type=deadline_exceeded
+	//   penstock.job.blamed=dependency
 }
 
 func ExampleWithSpanAttributes() {
-	provider, printSpans := printedSpans()
-	defer printSpans()
+	spans := tracetest.NewSpanRecorder()
+	provider := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans), sdktrace.WithSampler(sdktrace.AlwaysSample()))
 
 	layer := otelexec.New(
 		otelexec.WithTracerProvider(provider),
@@ -75,10 +69,28 @@ func ExampleWithSpanAttributes() {
 			panic(err)
 		}
 	}
+	for _, span := range spans.Ended() {
+		fmt.Println(span.Name())
+		for _, kv := range span.Attributes() {
+			fmt.Printf("  %s=%s\n", kv.Key, kv.Value)
+		}
+	}
 	// Output:
 	// ship
 	//   penstock.executor.name=default
 	//   penstock.job.outcome=succeeded
 	//   penstock.job.name=ship
 	//   order.id=A-17
+}
+
+func ExampleWithTenantCounters() {
+	layer := otelexec.New(otelexec.WithTenantCounters(100))
+	e, err := executor.New(executor.WithMiddleware(layer))
+	if err != nil {
+		panic(err)
+	}
+	defer e.Close()
+
+	fmt.Println(e.Do(context.Background(), func(context.Context) error { return nil }, executor.Tenant("acme")))
+	// Output: <nil>
 }

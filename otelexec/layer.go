@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/telemetry"
 )
 
 // ScopeName is the instrumentation scope of the spans and metrics.
@@ -22,9 +23,10 @@ const flushTimeout = 5 * time.Second
 
 // New returns the layer that traces and meters jobs, by default with the global providers.
 //
-// Several executors may share the layer or its providers; give each a name of its own. When one
-// terminates, its gauges are withdrawn and the providers are flushed, for at most five seconds.
-// They are not shut down. A failed flush is an error of [executor.Executor.AwaitTermination].
+// Several executors may share the layer or its providers. While two have one name, the metrics call
+// the later one "name#2". When an executor terminates, the providers are flushed, for at most five
+// seconds, and its gauges are withdrawn. The providers are not shut down. A failed flush is an error
+// of [executor.Executor.AwaitTermination].
 func New(opts ...Option) executor.Middleware {
 	l := &layer{settings: newSettings(opts)}
 	l.tracers, l.meters = l.tracerProvider(), l.meterProvider()
@@ -53,6 +55,7 @@ type layer struct {
 type attachment struct {
 	*series
 	observation metric.Registration
+	releaseName func()
 }
 
 func (l *layer) attach(e *executor.Executor) error {
@@ -62,12 +65,14 @@ func (l *layer) attach(e *executor.Executor) error {
 	if _, attached := l.attachments.Load(e); attached {
 		return nil // the layer stands in more than one branch of the chain
 	}
-	s := newSeries(e.Name(), l.attributes)
+	name, release := claimName(telemetry.Label(e.Name()), l.meters, l.attributes)
+	s := newSeries(telemetry.Label(e.Name()), name, l.settings)
 	observation, err := l.instruments.observe(e, s)
 	if err != nil {
+		release()
 		return err
 	}
-	l.attachments.Store(e, &attachment{s, observation})
+	l.attachments.Store(e, &attachment{s, observation, release})
 	return nil
 }
 
@@ -80,8 +85,12 @@ func (l *layer) done(ctx context.Context, job executor.Job, result executor.Resu
 		return
 	}
 	attached, _ := l.attachments.Load(job.Executor())
-	e := attached.(*attachment).ending(job, result)
+	s := attached.(*attachment).series
+	e := s.ending(job.Name, result, blamed(ctx, result))
 	l.instruments.record(ctx, e, result)
+	if s.tenants != nil && job.Tenant != "" {
+		l.instruments.tenantJobs.Add(ctx, 1, s.tenants.get(job.Tenant)[result.Outcome]...)
+	}
 	if span != nil {
 		l.describe(ctx, span, job, e, result)
 	}
@@ -92,6 +101,7 @@ func (l *layer) terminated(ctx context.Context, e *executor.Executor) error {
 	if !ok {
 		return nil
 	}
+	defer attached.(*attachment).releaseName()
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
 

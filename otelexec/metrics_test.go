@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -15,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/otelexec"
 )
 
 // A point is one series. A histogram's value is its count.
@@ -170,4 +172,47 @@ func TestEveryLayersGaugesArePublishedUpToALimit(t *testing.T) {
 	equal(t, "keys", len(got.find("penstock.middleware.gauge", "penstock.gauge.name", "level")), 500)
 	equal(t, "a later gauge", got.sum("penstock.middleware.gauge", "penstock.gauge.name", "pressure"), 3)
 	equal(t, "warnings", len(warnings), 1)
+}
+
+func TestExecutorsWithOneNameAreToldApart(t *testing.T) {
+	r := newRig(t)
+	unnamed := func(workers int) *executor.Executor {
+		return newPool(t, r.layer(), executor.WithName("default"), executor.Fixed(workers))
+	}
+	limitOf := func(name string) float64 {
+		return r.collect().sum("penstock.worker.limit", "penstock.executor.name", name)
+	}
+	first, second := unnamed(3), unnamed(5)
+	must(t, second.Do(t.Context(), succeed))
+	equal(t, "the first", limitOf("default"), 3)
+	equal(t, "the second", limitOf("default#2"), 5)
+	equal(t, "its runs", r.collect().sum("penstock.job.run.duration", "penstock.executor.name", "default#2"), 1)
+
+	elsewhere := newRig(t)
+	newPool(t, elsewhere.layer(), executor.WithName("default"))
+	equal(t, "on another provider", elsewhere.collect().sum("penstock.worker.limit", "penstock.executor.name", "default"), 1)
+
+	must(t, first.Close())
+	unnamed(7)
+	equal(t, "a successor of the first", limitOf("default"), 7)
+}
+
+func TestTenantCountersAreBoundedAndLoseNoJob(t *testing.T) {
+	r := newRig(t)
+	e := newPool(t, r.layer(otelexec.WithTenantCounters(3)))
+	must(t, e.Do(t.Context(), succeed))
+	for i := range 50 {
+		must(t, e.Do(t.Context(), succeed, executor.Tenant(strconv.Itoa(i))))
+	}
+	wantError(t, e.Do(t.Context(), fail, executor.Tenant("1")), errBroken)
+
+	got := r.collect()
+	equal(t, "series", len(got.find("penstock.tenant.jobs")), 3+1+1)
+	equal(t, "beyond the limit", got.sum("penstock.tenant.jobs", "penstock.job.tenant", "_OTHER"), 47)
+	equal(t, "failures", got.sum("penstock.tenant.jobs", "penstock.job.tenant", "1", "penstock.job.outcome", "failed"), 1)
+
+	for _, limit := range []int{0, 301} {
+		_, err := executor.New(executor.WithMiddleware(r.layer(otelexec.WithTenantCounters(limit))))
+		equal(t, "the error names the range", strings.Contains(fmt.Sprint(err), "want 1 to 300"), true)
+	}
 }

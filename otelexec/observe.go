@@ -34,6 +34,7 @@ func (in *instruments) observeStats(o metric.Observer, e *executor.Executor, s *
 	stats, limits, attrs := e.Stats(), e.Limits(), s.option()
 	o.ObserveInt64(in.submitted, int64(stats.Submitted), attrs)
 	o.ObserveInt64(in.active, int64(stats.Active), attrs)
+	o.ObserveInt64(in.parked, int64(stats.Parked), attrs)
 	o.ObserveInt64(in.queued, int64(stats.Queued), attrs)
 	o.ObserveInt64(in.blocked, int64(stats.Blocked), attrs)
 	o.ObserveInt64(in.workers, int64(stats.Workers), attrs)

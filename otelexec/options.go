@@ -26,6 +26,7 @@ type settings struct {
 	attributes     []attribute.KeyValue
 	spanAttributes func(context.Context, executor.Job) []attribute.KeyValue
 	linkedRoots    bool
+	tenants        int // how many have counters of their own
 	err            error
 }
 
@@ -98,8 +99,19 @@ func WithSpanAttributes(attrs func(context.Context, executor.Job) []attribute.Ke
 }
 
 // WithLinkedRoots starts a new trace for each job that nobody waits for, with a link to its
-// submitter's span. Those are the jobs of [executor.Executor.Execute] and of schedules, which by
-// default stay in their submitter's trace however late they run.
+// submitter's span. By default only the runs of a repeating schedule do, and the jobs of
+// [executor.Executor.Execute] and After stay in their submitter's trace however late they run.
 func WithLinkedRoots() Option {
 	return func(s *settings) { s.linkedRoots = true }
+}
+
+// WithTenantCounters counts each tenant's jobs by outcome, in penstock.tenant.jobs. The first limit
+// tenants of each executor, from 1 to 300, have series of their own. Later ones share "_OTHER".
+func WithTenantCounters(limit int) Option {
+	return func(s *settings) {
+		if limit < 1 || limit > maxTenants {
+			s.err = errors.Join(s.err, fmt.Errorf("the limit of WithTenantCounters is %d: want 1 to %d", limit, maxTenants))
+		}
+		s.tenants = limit
+	}
 }

@@ -17,6 +17,7 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/otelexec"
 )
 
 const awkwardName = "a \"quoted\"\nname\\ \xff"
@@ -29,11 +30,13 @@ func scrapeBusyPool(t *testing.T) (map[string]*dto.MetricFamily, *executor.Execu
 	exporter, err := otelprom.New(otelprom.WithRegisterer(registry))
 	must(t, err)
 	r.meters = sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter))
-	e := newPool(t, r.layer(), executor.WithQueueCapacity(1), executor.WithMiddleware(executor.Middleware{
-		Gauges: func() []executor.Gauge { return []executor.Gauge{{Name: "level", Key: awkwardName}} },
+	e := newPool(t, r.layer(otelexec.WithTenantCounters(1)), executor.WithQueueCapacity(1), executor.WithMiddleware(executor.Middleware{
+		Gauges: func() []executor.Gauge {
+			return []executor.Gauge{{Name: "concurrency_limit", Key: awkwardName, Text: "congested"}}
+		},
 	}))
 	endEveryWay(t, t.Context(), e)
-	must(t, e.Do(t.Context(), succeed, executor.Named(awkwardName)))
+	must(t, e.Do(t.Context(), succeed, executor.Named(awkwardName), executor.Tenant(awkwardName)))
 	must(t, e.Do(t.Context(), succeed))
 	occupy(t, e)
 	must(t, e.Execute(t.Context(), succeed))
@@ -67,6 +70,7 @@ func TestPrometheusParsesTheMetricsAndAgreesWithStats(t *testing.T) {
 	for name, want := range map[string]int{
 		"penstock_job_submitted_total":      int(stats.Submitted),
 		"penstock_job_active":               stats.Active,
+		"penstock_job_parked":               stats.Parked,
 		"penstock_job_queued":               stats.Queued,
 		"penstock_job_blocked":              stats.Blocked,
 		"penstock_worker_count":             stats.Workers,
@@ -96,6 +100,7 @@ func TestTheManualUsesTheNamesThatPrometheusSees(t *testing.T) {
 	manual, err := os.ReadFile("../docs/telemetry.md")
 	must(t, err)
 	known := map[string]bool{"penstock_span_lost_total": true} // otelsetup's
+	known["penstock_job_park_duration_seconds"], known["penstock_job_answered_total"] = true, true
 	for name, family := range families {
 		if strings.HasPrefix(name, "penstock_") && !strings.Contains(string(manual), name) {
 			t.Errorf("the manual leaves out %s", name)

@@ -11,11 +11,12 @@ import (
 	"github.com/penstock-go/penstock/internal/telemetry"
 )
 
-// Limits for each executor. Past its own limit, the SDK drops all of a new series' attributes, the
-// executor's name among them.
+// Limits for each executor. Past its own limit, 2,000 series of a metric, the SDK drops all of a new
+// series' attributes, the executor's name among them.
 const (
 	maxJobNames  = 200
-	maxFailures  = 500
+	maxDetails   = 500
+	maxTenants   = 300
 	maxGauges    = 100
 	maxGaugeKeys = 500 // of each gauge, so that one keyed by tenant cannot crowd out the breakers
 )
@@ -24,91 +25,119 @@ const outcomes = executor.Canceled + 1
 
 // series holds one executor's attribute sets. Each is built once, and their number is bounded.
 type series struct {
-	base     []attribute.KeyValue
-	jobs     *cache[string, *endings]
-	otherJob *endings
-	failures *cache[failure, *ending]
-	gauges   *cache[gaugeID, *gaugeKeys]
+	spanBase, metricBase []attribute.KeyValue
+
+	jobs    *labelCache[*[outcomes]*ending]
+	details *cache[detail, *ending]
+	tenants *labelCache[*[outcomes][]metric.AddOption] // nil unless they are counted
+	gauges  *cache[gaugeID, *gaugeKeys]
 }
 
 // An ending is one way in which jobs of one name end, in the forms that the API takes.
 type ending struct {
+	job        []attribute.KeyValue  // the name and outcome
 	attributes []attribute.KeyValue  // of the span
-	durations  []metric.RecordOption // without error.type, which would multiply the buckets
-	errors     []metric.AddOption    // nil if there was no error
+	durations  []metric.RecordOption // without the detail, which would multiply the buckets
+	count      []metric.AddOption    // of the error or the answer
 }
 
-// endings has an ending for each outcome, with an error of unknown type for all but Succeeded.
-type endings [outcomes]*ending
-
-type failure struct {
-	untyped   *ending
-	errorType string
+// A detail says why a job did not succeed, or who answered it.
+type detail struct {
+	plain      *ending
+	errorType  string
+	blamed     executor.Party
+	answeredBy string
 }
 
-type gaugeID struct{ layer, name string }
+type (
+	gaugeID   struct{ layer, name string }
+	gaugeKey  struct{ key, reason string }
+	gaugeKeys = cache[gaugeKey, metric.MeasurementOption]
+)
 
-type gaugeKeys = cache[string, metric.MeasurementOption]
-
-func newSeries(executorName string, extra []attribute.KeyValue) *series {
-	s := &series{base: slices.Concat(extra, []attribute.KeyValue{executorKey.String(telemetry.Label(executorName))})}
-	s.jobs = newCache(maxJobNames, s.newEndings)
-	s.otherJob = s.newEndings(telemetry.Other)
-	s.failures = newCache(maxFailures, newFailure)
+func newSeries(nameOnSpans, nameInMetrics string, from settings) *series {
+	s := &series{
+		spanBase:   append(slices.Clip(from.attributes), executorKey.String(nameOnSpans)),
+		metricBase: append(slices.Clip(from.attributes), executorKey.String(nameInMetrics)),
+	}
+	s.jobs = newLabelCache(maxJobNames, s.newEndings)
+	s.details = newCache(maxDetails, s.newDetailed)
 	s.gauges = newCache(maxGauges, s.newGaugeKeys)
+	if from.tenants > 0 {
+		s.tenants = newLabelCache(from.tenants, s.newTenant)
+	}
 	return s
 }
 
 // option returns the executor's attributes and the given ones, for a measurement.
 func (s *series) option(attrs ...attribute.KeyValue) metric.MeasurementOption {
-	return metric.WithAttributes(slices.Concat(s.base, attrs)...)
+	return metric.WithAttributes(slices.Concat(s.metricBase, attrs)...)
 }
 
-func (s *series) newEndings(name string) *endings {
-	var all endings
+func (s *series) ending(name string, result executor.Result, blamed executor.Party) *ending {
+	d := detail{plain: s.jobs.get(name)[result.Outcome]}
+	switch {
+	case result.Outcome != executor.Succeeded:
+		d.errorType, d.blamed = telemetry.ErrorType(result.Err), blamed
+	case result.AnsweredBy != "":
+		d.answeredBy = telemetry.Label(result.AnsweredBy)
+	default:
+		return d.plain
+	}
+	if detailed, ok := s.details.get(d); ok {
+		return detailed
+	}
+	return d.plain
+}
+
+// newEndings returns a name's plain endings, in which any error is of an unknown type.
+func (s *series) newEndings(name string) *[outcomes]*ending {
+	var all [outcomes]*ending
 	for outcome := range outcomes {
-		attrs := []attribute.KeyValue{outcomeKey.String(outcome.String())}
+		job := []attribute.KeyValue{outcomeKey.String(outcome.String())}
 		if name != "" {
-			attrs = append(attrs, jobKey.String(name))
+			job = append(job, jobKey.String(name))
 		}
-		e := &ending{attributes: slices.Concat(s.base, attrs), durations: []metric.RecordOption{s.option(attrs...)}}
-		if outcome != executor.Succeeded {
-			e = e.withError(e.attributes, telemetry.Other)
+		if outcome == executor.Succeeded {
+			all[outcome] = s.newEnding(job)
+		} else {
+			all[outcome] = s.newEnding(job, semconv.ErrorTypeKey.String(telemetry.Other))
 		}
-		all[outcome] = e
 	}
 	return &all
 }
 
-func newFailure(f failure) *ending {
-	attrs := f.untyped.attributes
-	return f.untyped.withError(attrs[:len(attrs)-1], f.errorType)
+func (s *series) newDetailed(d detail) *ending {
+	if d.answeredBy != "" {
+		return s.newEnding(d.plain.job, answeredByKey.String(d.answeredBy))
+	}
+	return s.newEnding(d.plain.job, semconv.ErrorTypeKey.String(d.errorType), blamedKey.String(d.blamed.String()))
 }
 
-// withError returns a copy of e whose attributes are attrs and then error.type.
-func (e *ending) withError(attrs []attribute.KeyValue, errorType string) *ending {
-	attrs = append(slices.Clip(attrs), semconv.ErrorTypeKey.String(errorType))
-	return &ending{attrs, e.durations, []metric.AddOption{metric.WithAttributes(attrs...)}}
+func (s *series) newEnding(job []attribute.KeyValue, detail ...attribute.KeyValue) *ending {
+	return &ending{
+		job:        job,
+		attributes: slices.Concat(s.spanBase, job, detail),
+		durations:  []metric.RecordOption{s.option(job...)},
+		count:      []metric.AddOption{s.option(slices.Concat(job, detail)...)},
+	}
 }
 
-func (s *series) ending(job executor.Job, result executor.Result) *ending {
-	all, ok := s.jobs.get(telemetry.Label(job.Name))
-	if !ok {
-		all = s.otherJob
+func (s *series) newTenant(tenant string) *[outcomes][]metric.AddOption {
+	var all [outcomes][]metric.AddOption
+	for outcome := range outcomes {
+		all[outcome] = []metric.AddOption{s.option(tenantKey.String(tenant), outcomeKey.String(outcome.String()))}
 	}
-	e := all[result.Outcome]
-	if result.Outcome == executor.Succeeded {
-		return e
-	}
-	if typed, ok := s.failures.get(failure{e, telemetry.ErrorType(result.Err)}); ok {
-		return typed
-	}
-	return e
+	return &all
 }
 
 func (s *series) newGaugeKeys(id gaugeID) *gaugeKeys {
-	return newCache(maxGaugeKeys, func(key string) metric.MeasurementOption {
-		return s.option(middlewareKey.String(id.layer), gaugeNameKey.String(id.name), gaugeKeyKey.String(key))
+	return newCache(maxGaugeKeys, func(k gaugeKey) metric.MeasurementOption {
+		attrs := []attribute.KeyValue{middlewareKey.String(id.layer), gaugeNameKey.String(id.name), gaugeKeyKey.String(k.key)}
+		if k.reason != "" {
+			attrs = append(attrs, reasonKey.String(k.reason))
+		}
+		return s.option(attrs...)
 	})
 }
 
@@ -118,5 +147,10 @@ func (s *series) gauge(g executor.Gauge) (metric.MeasurementOption, bool) {
 	if !ok {
 		return nil, false
 	}
-	return keys.get(telemetry.Label(g.Key))
+	k := gaugeKey{key: telemetry.Label(g.Key)}
+	// Another gauge's text only spells its value, and would start a new series at each change.
+	if g.Name == "concurrency_limit" {
+		k.reason = telemetry.Label(g.Text)
+	}
+	return keys.get(k)
 }

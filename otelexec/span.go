@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/penstock-go/penstock/executor"
@@ -18,7 +19,7 @@ const realWait = time.Millisecond
 // needs them.
 func (l *layer) startSpan(ctx context.Context, job executor.Job) (context.Context, error) {
 	var opts []trace.SpanStartOption
-	if l.linkedRoots && job.Task() != nil {
+	if l.linkedRoots && !job.Awaited() {
 		opts = []trace.SpanStartOption{trace.WithNewRoot(), trace.WithLinks(trace.LinkFromContext(ctx))}
 	}
 	var name string
@@ -61,7 +62,14 @@ func (l *layer) describe(ctx context.Context, span trace.Span, job executor.Job,
 	if job.Attempt > 1 {
 		span.SetAttributes(attemptsKey.Int(job.Attempt))
 	}
-	if result.Err != nil {
+	if result.Parked > 0 {
+		span.SetAttributes(parkedKey.Float64(result.Parked.Seconds()))
+	}
+	if limit := result.Limit; limit.Value > 0 {
+		telemetry.Event(ctx, "concurrency_limit", attribute.Int("limit", limit.Value),
+			attribute.String("reason", limit.Reason), attribute.Bool("all_names", limit.All))
+	}
+	if isError(blamed(ctx, result), result) {
 		telemetry.Fail(span, result.Err)
 	}
 	if l.spanAttributes != nil {

@@ -31,21 +31,21 @@ func TestEveryEndingHasOneSpanUnderTheSubmitter(t *testing.T) {
 
 	equal(t, "spans ended", len(r.spans.Ended()), len(r.spans.Started()))
 	for name, want := range map[string]struct {
-		outcome, errorType string
-		status             codes.Code
+		outcome, errorType, blamed string
+		status                     codes.Code
 	}{
-		"succeeds":    {"succeeded", "", codes.Unset},
-		"fails":       {"failed", "_OTHER", codes.Error},
-		"panics":      {"panicked", "panic", codes.Error},
-		"exits":       {"panicked", "panic", codes.Error},
-		"is refused":  {"rejected", "saturated", codes.Error},
-		"is shed":     {"dropped", "shed", codes.Error},
-		"is canceled": {"canceled", "canceled", codes.Error},
+		"succeeds":    {"succeeded", "", "", codes.Unset},
+		"fails":       {"failed", "_OTHER", "dependency", codes.Error},
+		"panics":      {"panicked", "panic", "dependency", codes.Error},
+		"exits":       {"panicked", "panic", "dependency", codes.Error},
+		"is refused":  {"rejected", "saturated", "nobody", codes.Error},
+		"is shed":     {"dropped", "shed", "nobody", codes.Error},
+		"is canceled": {"canceled", "canceled", "caller", codes.Unset},
 	} {
 		span := r.span(name)
 		attrs := map[string]string{"penstock.executor.name": "pool", "penstock.job.name": name, "penstock.job.outcome": want.outcome}
 		if want.errorType != "" {
-			attrs["error.type"] = want.errorType
+			attrs["error.type"], attrs["penstock.job.blamed"] = want.errorType, want.blamed
 		}
 		if got := text(span.Attributes()); !maps.Equal(got, attrs) {
 			t.Errorf("%s: got %v, want %v", name, got, attrs)

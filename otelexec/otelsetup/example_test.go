@@ -58,7 +58,7 @@ func ExampleWithMetricReader() {
 	defer telemetry.Close()
 	mux.Handle("GET /metrics", promhttp.Handler())
 
-	e, err := executor.New(executor.Fixed(8), executor.WithMiddleware(otelexec.New()))
+	e, err := executor.New(executor.WithMiddleware(otelexec.New()))
 	if err != nil {
 		panic(err)
 	}
@@ -67,10 +67,10 @@ func ExampleWithMetricReader() {
 	page := httptest.NewRecorder()
 	mux.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	for line := range strings.Lines(page.Body.String()) {
-		if name, rest, _ := strings.Cut(line, "{"); name == "penstock_worker_limit" {
+		if name, rest, _ := strings.Cut(line, "{"); name == "penstock_job_queued" {
 			_, value, _ := strings.Cut(rest, "} ")
 			fmt.Print(name, " ", value)
 		}
 	}
-	// Output: penstock_worker_limit 8
+	// Output: penstock_job_queued 0
 }
