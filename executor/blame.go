@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // A Party is whose fault an attempt's ending is.
@@ -35,7 +36,18 @@ type blamedError struct {
 
 func (b *blamedError) Unwrap() error { return b.error }
 
-// Blamed says whose fault it is that an attempt, made with ctx, ended with err.
+// Blamed says whose fault it is that an attempt, made with ctx, ended with err. The first rule that
+// fits decides:
+//
+//	no error                                               Nobody
+//	marked by [Blame], as the errors of a Timeout are      the outermost mark's party
+//	a panic                                                Dependency
+//	a refusal, or stopped by ShutdownNow                   Nobody
+//	cancelled, or ctx has ended or reached its deadline    Caller
+//	anything else                                          Dependency
+//
+// The caller chose its deadline, and may have spent most of it in a queue, so one expired deadline
+// says nothing about the dependency.
 func Blamed(ctx context.Context, err error) Party {
 	if err == nil {
 		return Nobody
@@ -46,10 +58,15 @@ func Blamed(ctx context.Context, err error) Party {
 	if _, ok := errors.AsType[*PanicError](err); ok {
 		return Dependency
 	}
+	ended := ctx.Err() != nil
 	switch {
-	case errors.Is(err, ErrRejected), errors.Is(context.Cause(ctx), ErrStopped):
+	case errors.Is(err, ErrRejected), errors.Is(err, ErrStopped), ended && errors.Is(context.Cause(ctx), ErrStopped):
 		return Nobody
-	case ctx.Err() != nil:
+	case ended, errors.Is(err, context.Canceled):
+		return Caller
+	}
+	// A socket or a peer that was given the deadline may notice it before ctx does.
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
 		return Caller
 	}
 	return Dependency

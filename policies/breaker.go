@@ -9,26 +9,34 @@ import (
 	"github.com/sony/gobreaker/v2"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/telemetry"
 )
 
 const (
-	defaultOpenTime   = time.Minute // as in gobreaker
-	defaultFailures   = 6           // likewise
-	defaultRateWindow = time.Minute
-	maxBuckets        = 10_000
+	defaultOpenTime = time.Minute // as in gobreaker
+	defaultFailures = 6           // likewise
+	maxClosedGauges = 1_000
 )
 
-// CircuitBreaker keeps a gobreaker for each job name. While one is open its jobs are refused with
+// CircuitBreaker keeps a breaker for each job name. While one is open its jobs are refused with
 // [ErrCircuitOpen]: at admission, and again before each attempt. With zero settings it opens at the
 // sixth failure in a row, stays open for a minute, and closes when one probe succeeds.
 //
-// A nil error is a success and a panic is a failure. Refusals and cancellations count neither way.
-// Any other error, a timeout or the caller's expired deadline included, is a failure unless the
-// settings' IsExcluded or IsSuccessful accepts it.
+// A failure is an attempt that [executor.Blamed] holds against the dependency, unless the settings'
+// IsExcluded or IsSuccessful accepts its error. What the caller, the client or the executor did counts
+// neither way. But the expiry of the caller's deadline is a failure when the dependency seems to hang:
+//   - not counting time parked, the attempt ran as long as the slowest recent success, and for at
+//     least 50 ms (500 ms if there has been none); and
+//   - no attempt has succeeded since it began, and attempts have gone unanswered for 500 ms.
+//
+// If most of the last six failures were one tenant's, it opens for that tenant alone, and counts
+// afresh for the others. The third time in one outage, it opens for all. The gauge and OnStateChange
+// say "open" from the first time.
 //
 // It differs from a bare gobreaker in these ways:
 //   - An attempt is counted when it ends, so Counts.Requests is successes plus failures.
-//   - A probe that has run for the settings' Timeout no longer keeps other probes out.
+//   - A probe that has run for the settings' Timeout, or been parked for a second, no longer keeps
+//     other probes out.
 //   - OnStateChange, IsExcluded and IsSuccessful run outside any lock, and may use the executor.
 //     The name that OnStateChange gets is the key, after the settings' Name and a slash if it has one.
 func CircuitBreaker(settings gobreaker.Settings, opts ...BreakerOption) executor.Middleware {
@@ -36,121 +44,165 @@ func CircuitBreaker(settings gobreaker.Settings, opts ...BreakerOption) executor
 	b := &breaker{settings: settings}
 	b.settings.Timeout = cmp.Or(settings.Timeout, defaultOpenTime)
 	b.settings.MaxRequests = max(settings.MaxRequests, 1)
-	b.circuits = table[*circuit]{
-		keying: keying{ByName, fewKeys},
+	b.keys = table[*dependency]{
+		keying: keying{ByName, manyKeys},
 		period: max(idlePeriod, settings.Interval, settings.Timeout),
-		create: func(key string) *circuit { return newCircuit(key, &b.settings) },
-		atRest: func(c *circuit) bool { return c.remaining() == 0 },
+		create: func(key string) *dependency { return &dependency{circuit: newCircuit(b, key, 0)} },
+		atRest: func(d *dependency) bool { return d.remaining(d.phase.Load()) == 0 },
 	}
 	if err := errors.Join(validateBreaker(settings), configure(b, opts, BreakerOption.applyToBreaker)); err != nil {
 		return invalid(name, err)
 	}
-	if b.settings.ReadyToTrip == nil {
+	if b.failureRate != nil && settings.Interval == 0 {
+		b.settings.Interval, b.settings.BucketPeriod = defaultRateWindow, defaultRateWindow/10
+	}
+	if b.failureRate == nil && settings.ReadyToTrip == nil {
 		b.settings.ReadyToTrip = func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= defaultFailures }
 	}
-	return b.circuits.serving(executor.Middleware{Name: name, Admit: b.admit, Around: b.around, Gauges: b.gauges})
+	return b.keys.serving(executor.Middleware{Name: name, Admit: b.admit, Around: b.around, Gauges: b.gauges})
 }
-
-func validateBreaker(s gobreaker.Settings) error {
-	return errors.Join(
-		require(s.Timeout >= 0, "Timeout is %v; it cannot be negative", s.Timeout),
-		require(s.Interval >= 0, "Interval is %v; it cannot be negative", s.Interval),
-		require(s.BucketPeriod >= 0, "BucketPeriod is %v; it cannot be negative", s.BucketPeriod),
-		require(s.BucketPeriod <= 0 || s.Interval > 0, "BucketPeriod is %v; it needs an Interval", s.BucketPeriod),
-		require(s.BucketPeriod <= 0 || s.Interval/s.BucketPeriod <= maxBuckets,
-			"BucketPeriod is %v; the Interval, %v, can have at most %d buckets", s.BucketPeriod, s.Interval, maxBuckets),
-	)
-}
-
-// WithFailureRate opens the breaker at a failure, if at least minCalls attempts have been counted
-// and the share that failed is at least rate, from above 0 to 1. They are counted over the settings'
-// Interval, or else over a rolling minute. A ReadyToTrip in the settings can still open it too.
-func WithFailureRate(rate float64, minCalls int) BreakerOption {
-	return breakerOption(func(b *breaker) error {
-		s := &b.settings
-		if s.Interval == 0 {
-			s.Interval, s.BucketPeriod = defaultRateWindow, defaultRateWindow/10
-		}
-		other := s.ReadyToTrip
-		s.ReadyToTrip = func(c gobreaker.Counts) bool {
-			calls := float64(c.TotalSuccesses) + float64(c.TotalFailures)
-			return calls >= float64(minCalls) && float64(c.TotalFailures)/calls >= rate || other != nil && other(c)
-		}
-		return errors.Join(
-			require(0 < rate && rate <= 1, "the failure rate is %v; it must be above 0 and at most 1 (0.5 is half)", rate),
-			require(minCalls > 0, "the minimum number of calls is %d; it must be at least 1", minCalls),
-		)
-	})
-}
-
-// WithSlowCalls counts a success that took longer than threshold as a failure. Its caller still
-// gets the task's own result.
-func WithSlowCalls(threshold time.Duration) BreakerOption {
-	return breakerOption(func(b *breaker) error {
-		b.slow = threshold
-		return require(threshold > 0, "the slow-call threshold is %v; it must be positive", threshold)
-	})
-}
-
-type breakerOption func(*breaker) error
-
-func (o breakerOption) applyToBreaker(b *breaker) error { return o(b) }
 
 type breaker struct {
-	settings gobreaker.Settings
-	slow     time.Duration // 0: no call is too slow
-	circuits table[*circuit]
+	settings    gobreaker.Settings
+	failureRate func(key string) (float64, int) // may be nil
+	force       func(key string) Force          // may be nil
+	slow        time.Duration                   // 0: no call is too slow
+	keys        table[*dependency]
 }
 
-// admit takes no permit, since the job may wait long or never run.
+// A dependency is what a breaker knows of one key.
+type dependency struct {
+	*circuit
+	hangs hangDetector
+}
+
+// Evidence is what an attempt says about the dependency.
+type evidence int
+
+const (
+	failure evidence = iota
+	success
+	inconclusive
+)
+
+// An attempt is how things stood when one began.
+type attempt struct {
+	successes uint64
+	start     time.Time // zero if it is not timed
+	parked    time.Duration
+}
+
+func (b *breaker) tripsFor(key string) func(gobreaker.Counts) bool {
+	return func(c gobreaker.Counts) bool {
+		if b.failureRate != nil {
+			rate, minCalls := b.failureRate(key)
+			calls := float64(c.TotalSuccesses) + float64(c.TotalFailures)
+			if rate > 0 && calls >= float64(minCalls) && float64(c.TotalFailures)/calls >= rate {
+				return true
+			}
+		}
+		return b.settings.ReadyToTrip != nil && b.settings.ReadyToTrip(c)
+	}
+}
+
+// admit takes no pass, since the job may wait long or never run.
 func (b *breaker) admit(ctx context.Context, job executor.Job) (context.Context, error) {
-	if e := b.circuits.peek(job); e != nil {
-		if wait := e.value.remaining(); wait > 0 {
-			return ctx, e.value.refuse(ctx, wait)
+	key := b.keys.keyOf(job)
+	if b.force != nil && b.obey(ctx, job, key) == ForcedOpen {
+		return ctx, circuitOpen(ctx, key, probeWait)
+	}
+	if e := b.keys.find(key); e != nil {
+		if wait := e.value.shutFor(job.Tenant); wait > 0 {
+			return ctx, circuitOpen(ctx, key, wait)
 		}
 	}
 	return ctx, nil
 }
 
+// obey returns the force on key, and passes it on to its circuit.
+func (b *breaker) obey(ctx context.Context, job executor.Job, key string) Force {
+	force := b.force(key)
+	if e := b.keys.acquireOwn(key); e != nil {
+		defer e.release()
+		e.value.obey(ctx, job, force)
+	}
+	return force
+}
+
 func (b *breaker) around(next executor.Handler) executor.Handler {
 	return func(ctx context.Context, job executor.Job) error {
-		e := b.circuits.acquire(job)
+		key := b.keys.keyOf(job)
+		if b.force != nil && b.obey(ctx, job, key) == ForcedOpen {
+			return circuitOpen(ctx, key, probeWait)
+		}
+		e := b.keys.acquireOwn(key)
+		if e == nil {
+			return next(ctx, job) // a shared breaker would refuse it for the failures of others
+		}
 		defer e.release()
-		pass, err := e.value.enter(ctx)
-		if err != nil {
-			return err
+		ticket, wait := e.value.enter(ctx, job)
+		if wait > 0 {
+			return circuitOpen(ctx, key, wait)
 		}
-		outcome := failure // if the goroutine exits
-		defer func() { e.value.leave(ctx, pass, outcome) }()
-		var start time.Time
-		if b.slow > 0 {
-			start = time.Now()
+		found := failure // if the goroutine exits
+		defer func() { ticket.leave(ctx, job, found) }()
+		a := attempt{successes: e.value.hangs.successes.Load()}
+		if _, hasDeadline := ctx.Deadline(); hasDeadline || b.slow > 0 || wantsSample(a.successes) {
+			a.start, a.parked = time.Now(), job.Parked()
 		}
-		err = next(ctx, job)
-		if outcome = b.judge(ctx, err); outcome == success && b.slow > 0 && time.Since(start) > b.slow {
-			mark(ctx, "breaker.slow_call", keyAttr(e.key), secondsAttr("threshold", b.slow))
-			outcome = failure
-		}
+		err := next(ctx, job)
+		found = b.judge(ctx, job, e.value, a, err)
 		return err
 	}
 }
 
-func (b *breaker) judge(ctx context.Context, err error) verdict {
-	switch v := verdictOf(ctx, err); {
-	case v != failure || isPanic(err):
-		return v
-	case b.settings.IsExcluded != nil && b.settings.IsExcluded(err):
-		return inconclusive
-	case b.settings.IsSuccessful != nil && b.settings.IsSuccessful(err):
-		return success
+func (b *breaker) judge(ctx context.Context, job executor.Job, d *dependency, a attempt, err error) evidence {
+	var took time.Duration
+	if !a.start.IsZero() {
+		took = time.Since(a.start) - (job.Parked() - a.parked)
 	}
-	return failure
+	if err != nil {
+		party := blamed(ctx, job, err)
+		expired := party == executor.Caller && (errors.Is(err, context.DeadlineExceeded) || !outlasts(ctx, 0))
+		switch {
+		case party != executor.Dependency && (!expired || !d.hangs.hung(a, took)):
+			return inconclusive
+		case isPanic(err):
+			return failure
+		case b.settings.IsExcluded != nil && b.settings.IsExcluded(err):
+			return inconclusive
+		case b.settings.IsSuccessful == nil || !b.settings.IsSuccessful(err):
+			return failure
+		}
+	}
+	if d.hangs.successes.Add(1); !a.start.IsZero() {
+		d.hangs.learn(took)
+	}
+	if b.slow > 0 && took > b.slow {
+		telemetry.Event(ctx, "breaker.slow_call", keyAttr(d.key), secondsAttr("threshold", b.slow))
+		return failure
+	}
+	return success
 }
 
-func (b *breaker) gauges() []executor.Gauge {
-	var gauges []executor.Gauge
-	for _, e := range b.circuits.all() {
-		state := e.value.state()
+func circuitOpen(ctx context.Context, key string, wait time.Duration) error {
+	telemetry.Event(ctx, "breaker.refused", keyAttr(key), secondsAttr("retry_after", wait))
+	return executor.RetryLater(ErrCircuitOpen, wait)
+}
+
+func (b *breaker) gauges() (gauges []executor.Gauge) {
+	closed := 0
+	for _, e := range b.keys.all() {
+		force := NotForced
+		if b.force != nil {
+			force = b.force(e.key)
+		}
+		state := e.value.state(force)
+		if state == gobreaker.StateClosed {
+			if closed++; closed > maxClosedGauges {
+				continue
+			}
+		}
 		gauges = append(gauges, executor.Gauge{Name: "breaker.state", Key: e.key, Value: float64(state), Text: state.String()})
 	}
 	return gauges

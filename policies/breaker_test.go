@@ -89,9 +89,8 @@ func TestBreakerIsNotTrippedOrResetByTheWrongErrors(t *testing.T) {
 
 func TestBreakerCountsTimeoutsPanicsAndGoexitAsFailures(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := with(t, policies.CircuitBreaker(tripsAt(4)), policies.Timeout(time.Second))
+		r := with(t, policies.CircuitBreaker(tripsAt(3)), policies.Timeout(time.Second))
 		_ = r.expect(policies.ErrTimeout, func(ctx context.Context) error { <-ctx.Done(); return context.Canceled })
-		wantIs(t, r.Do(within(t, time.Millisecond), working(time.Hour)), context.DeadlineExceeded)
 		_ = r.expect(context.Canceled, func(context.Context) error { panic(context.Canceled) })
 		r.wantState("closed")
 		r.begin(t.Context(), func(context.Context) error { runtime.Goexit(); return nil })

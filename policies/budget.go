@@ -89,7 +89,7 @@ func (r *retrier) spend(job executor.Job) bool {
 	if r.allowance == nil {
 		return true
 	}
-	e := r.budgets.acquire(job)
+	e := r.budgets.acquire(r.budgets.keyOf(job))
 	defer e.release()
 	return e.value.spend()
 }

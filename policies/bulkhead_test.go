@@ -2,6 +2,7 @@ package policies_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,7 +18,8 @@ func TestBulkheadKeepsASlowNameFromTakingThePool(t *testing.T) {
 			r.begin(t.Context(), working(time.Minute), slow)
 		}
 		wantEqual(t, "in flight", r.gauges("bulkhead.in_flight")["slow"].Value, 2)
-		_ = r.expect(policies.ErrBulkheadFull, succeed, slow)
+		err := r.expect(policies.ErrBulkheadFull, succeed, slow, executor.Tenant("slow"))
+		wantEqual(t, "is the tenant's quota", errors.Is(err, executor.ErrOverQuota), false)
 		wantEqual(t, "time for another name", timed(func() { _ = r.expect(nil, succeed) }), 0)
 		time.Sleep(2 * time.Minute)
 		_ = r.expect(nil, succeed, slow)
@@ -29,7 +31,7 @@ func TestBulkheadCountsATenantsQueuedJobs(t *testing.T) {
 		r := with(t, policies.Bulkhead(1, policies.WithKey(policies.ByTenant)))
 		r.Pause()
 		wantIs(t, r.Execute(t.Context(), succeed, executor.Tenant("a")), nil)
-		wantIs(t, r.Execute(t.Context(), succeed, executor.Tenant("a"), executor.Named("other")), policies.ErrBulkheadFull)
+		wantIs(t, r.Execute(t.Context(), succeed, executor.Tenant("a"), executor.Named("other")), policies.ErrBulkheadFull, executor.ErrOverQuota)
 		wantIs(t, r.Execute(t.Context(), succeed, executor.Tenant("b")), nil)
 	})
 }

@@ -2,215 +2,233 @@ package policies
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
-	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/penstock-go/penstock/executor"
 )
 
-// probeWait is the RetryAfter of a job that finds the probes taken. They may end at any moment.
-const probeWait = time.Second
+const (
+	// probeWait is the RetryAfter of a job that finds the probes taken. They may end at any moment.
+	probeWait = time.Second
+	// maxSuspects is how many tenants a breaker shuts out one by one, before it opens for all.
+	maxSuspects = 2
+)
 
-var errFailedAttempt = errors.New("failed attempt")
-
-// A circuit is one key's breaker. The gobreaker counts and decides, but is told of an attempt only
-// when it has ended, and so never holds a permit that could be lost.
+// A circuit is one key's breaker. It owns the state; while closed, a tally says when to open.
 type circuit struct {
+	breaker  *breaker
 	key      string
-	settings *gobreaker.Settings
+	suspects int                   // tenants that circuits before this one have shut out
 	phase    atomic.Pointer[phase] // written under mu
 
-	mu         sync.Mutex
-	machine    *gobreaker.CircuitBreaker[struct{}]
-	probes     []*time.Time // when each running probe started, in that order
-	changes    []stateChange
-	announcing bool
+	mu      sync.Mutex
+	changes announcer
 }
 
 // A phase is one stay in a state. An attempt counts only in the phase in which it began.
 type phase struct {
 	state gobreaker.State
 	since time.Time
+	force Force
+	tally *tally // while closed and not forced
 
-	// Without an Interval, successes while closed matter only at the next failure. Until then they
-	// are just counted here, which takes no lock and no clock.
-	untold  atomic.Uint64
-	skipped uint32 // successes that the machine's counts lack; guarded by circuit.mu
+	// If most of the failures were one tenant's, the rest go on through a circuit of their own.
+	suspect string
+	others  *circuit
+
+	// While half-open. Guarded by circuit.mu.
+	probes []*trial
+	passed uint32
 }
 
-type stateChange struct{ from, to gobreaker.State }
+// A trial is a probe that is running.
+type trial struct {
+	job    executor.Job
+	start  time.Time
+	parked time.Duration // before the start
+}
 
 // A pass lets one attempt through.
 type pass struct {
-	phase *phase
-	probe *time.Time // nil while closed
+	circuit *circuit
+	phase   *phase
+	probe   *trial // nil while closed
 }
 
-func newCircuit(key string, s *gobreaker.Settings) *circuit {
-	c := &circuit{key: key, settings: s}
-	c.phase.Store(&phase{state: gobreaker.StateClosed})
-	c.machine = gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
-		MaxRequests:  s.MaxRequests,
-		Interval:     s.Interval,
-		BucketPeriod: s.BucketPeriod,
-		ReadyToTrip:  c.readyToTrip,
-		// It stays open through the last instant, when a caller who was told RetryAfter is back.
-		Timeout: max(s.Timeout-time.Nanosecond, time.Nanosecond),
-		OnStateChange: func(_ string, from, to gobreaker.State) {
-			c.phase.Store(&phase{state: to, since: time.Now()})
-			c.probes, c.changes = nil, append(c.changes, stateChange{from, to})
-		},
-	})
+func newCircuit(b *breaker, key string, suspects int) *circuit {
+	c := &circuit{breaker: b, key: key, suspects: suspects}
+	c.phase.Store(c.closed())
 	return c
 }
 
-func (c *circuit) readyToTrip(counts gobreaker.Counts) bool {
-	skipped := c.phase.Load().skipped
-	counts.Requests += skipped
-	counts.TotalSuccesses += skipped
-	return c.settings.ReadyToTrip(counts)
+func (c *circuit) closed() *phase {
+	return &phase{state: gobreaker.StateClosed, tally: newTally(c.breaker.settings, c.breaker.tripsFor(c.key))}
 }
 
-// remaining is how much longer the circuit is open, or 0.
-func (c *circuit) remaining() time.Duration {
-	if p := c.phase.Load(); p.state == gobreaker.StateOpen {
-		return max(0, c.settings.Timeout-time.Since(p.since))
+func (p *phase) spares(tenant string) bool { return p.others != nil && tenant != p.suspect }
+
+// then is the next phase of the same outage.
+func (p *phase) then(state gobreaker.State) *phase {
+	return &phase{state: state, since: time.Now(), suspect: p.suspect, others: p.others}
+}
+
+// remaining is how much longer p is open, or 0.
+func (c *circuit) remaining(p *phase) time.Duration {
+	if p.state != gobreaker.StateOpen {
+		return 0
 	}
-	return 0
+	return max(0, c.breaker.settings.Timeout-time.Since(p.since))
 }
 
-// state is what the next attempt would find.
-func (c *circuit) state() gobreaker.State {
-	switch {
-	case c.remaining() > 0:
+// shutFor is how much longer the tenant's jobs are sure to be refused, or 0.
+func (c *circuit) shutFor(tenant string) time.Duration {
+	p := c.phase.Load()
+	wait := c.remaining(p)
+	if wait > 0 && p.spares(tenant) {
+		return min(wait, p.others.shutFor(tenant))
+	}
+	return wait
+}
+
+// state is what the next attempt would find, given the force now in effect.
+func (c *circuit) state(force Force) gobreaker.State {
+	switch p := c.phase.Load(); {
+	case force == ForcedOpen:
 		return gobreaker.StateOpen
-	case c.phase.Load().state == gobreaker.StateClosed:
+	case force == ForcedClosed, p.force != NotForced, p.state == gobreaker.StateClosed:
 		return gobreaker.StateClosed
+	case c.remaining(p) > 0:
+		return gobreaker.StateOpen
 	}
 	return gobreaker.StateHalfOpen
 }
 
-func (c *circuit) refuse(ctx context.Context, wait time.Duration) error {
-	mark(ctx, "breaker.refused", keyAttr(c.key), secondsAttr("retry_after", wait))
-	return executor.RetryLater(ErrCircuitOpen, wait)
+// obey starts afresh if the force has changed.
+func (c *circuit) obey(ctx context.Context, job executor.Job, force Force) {
+	if c.phase.Load().force == force {
+		return
+	}
+	c.update(ctx, job, func(p *phase) *phase {
+		switch force {
+		case p.force:
+			return p
+		case ForcedOpen:
+			return &phase{state: gobreaker.StateOpen, since: time.Now(), force: force}
+		case ForcedClosed:
+			return &phase{state: gobreaker.StateClosed, force: force}
+		}
+		return c.closed()
+	})
 }
 
-func (c *circuit) enter(ctx context.Context) (pass, error) {
-	if p := c.phase.Load(); p.state == gobreaker.StateClosed {
-		return pass{phase: p}, nil
+// enter returns a pass, or else how long to wait.
+func (c *circuit) enter(ctx context.Context, job executor.Job) (ticket pass, wait time.Duration) {
+	p := c.phase.Load()
+	if p.state != gobreaker.StateClosed && c.remaining(p) == 0 {
+		p, ticket.probe = c.startProbe(ctx, job)
 	}
-	c.update(ctx, func() { c.machine.State() }) // which notices that the open time is over
-	p, ok := c.tryPass()
-	if ok {
+	switch {
+	case p.state == gobreaker.StateClosed, ticket.probe != nil:
+		return pass{c, p, ticket.probe}, 0
+	case p.spares(job.Tenant):
+		return p.others.enter(ctx, job)
+	}
+	if wait = c.remaining(p); wait == 0 {
+		wait = min(probeWait, c.breaker.settings.Timeout)
+	}
+	return pass{}, wait
+}
+
+// startProbe makes job a probe if there is a place for one.
+func (c *circuit) startProbe(ctx context.Context, job executor.Job) (*phase, *trial) {
+	c.update(ctx, job, func(p *phase) *phase {
+		if p.state == gobreaker.StateOpen && p.force == NotForced && c.remaining(p) == 0 {
+			return p.then(gobreaker.StateHalfOpen)
+		}
+		return p
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p, s := c.phase.Load(), &c.breaker.settings
+	if p.state != gobreaker.StateHalfOpen {
 		return p, nil
 	}
-	if p.phase.state == gobreaker.StateOpen {
-		return p, c.refuse(ctx, c.remaining())
+	// A probe that seems to hang, or waits for its client, gives up its place. Its result still counts.
+	p.probes = slices.DeleteFunc(p.probes, func(running *trial) bool {
+		return time.Since(running.start) >= s.Timeout || running.job.Parked()-running.parked >= probeWait
+	})
+	if uint32(len(p.probes))+p.passed >= s.MaxRequests {
+		return p, nil
 	}
-	return p, c.refuse(ctx, min(probeWait, c.settings.Timeout))
+	started := &trial{job, time.Now(), job.Parked()}
+	p.probes = append(p.probes, started)
+	return p, started
 }
 
-func (c *circuit) tryPass() (pass, bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	p := pass{phase: c.phase.Load()}
-	if p.phase.state != gobreaker.StateHalfOpen {
-		return p, p.phase.state == gobreaker.StateClosed
-	}
-	// A probe that seems to hang gives up its place. Its result still counts, if it has one in time.
-	now := time.Now()
-	c.probes = slices.DeleteFunc(c.probes, func(start *time.Time) bool { return now.Sub(*start) >= c.settings.Timeout })
-	if uint32(len(c.probes))+c.machine.Counts().TotalSuccesses >= c.settings.MaxRequests {
-		return p, false
-	}
-	p.probe = &now
-	c.probes = append(c.probes, p.probe)
-	return p, true
-}
-
-func (c *circuit) leave(ctx context.Context, p pass, outcome verdict) {
-	if outcome == success && p.probe == nil && c.settings.Interval == 0 {
-		p.phase.untold.Add(1)
+func (ticket pass) leave(ctx context.Context, job executor.Job, found evidence) {
+	c, began := ticket.circuit, ticket.phase
+	if ticket.probe == nil && (found != failure || began.tally == nil) {
+		if found == success && began.tally != nil {
+			began.tally.succeed()
+		}
 		return
 	}
-	c.update(ctx, func() {
-		c.probes = slices.DeleteFunc(c.probes, func(start *time.Time) bool { return start == p.probe })
-		if outcome == inconclusive || p.phase != c.phase.Load() {
-			return
+	c.update(ctx, job, func(p *phase) *phase {
+		switch {
+		case p != began:
+			return p
+		case ticket.probe != nil:
+			return c.afterProbe(p, ticket.probe, found)
+		case p.tally.fail(job.Tenant):
+			return c.opened(p.tally)
 		}
-		if untold := p.phase.untold.Swap(0); untold > 0 {
-			c.tellLocked(success) // one is enough to end a run of failures
-			p.phase.skipped += uint32(untold - 1)
-		}
-		c.tellLocked(outcome)
+		return p
 	})
 }
 
-// tellLocked cannot be refused: the machine is closed, or short of successful probes.
-func (c *circuit) tellLocked(outcome verdict) {
-	_, _ = c.machine.Execute(func() (none struct{}, err error) {
-		if outcome == failure {
-			err = errFailedAttempt
+func (c *circuit) afterProbe(p *phase, ended *trial, found evidence) *phase {
+	p.probes = slices.DeleteFunc(p.probes, func(running *trial) bool { return running == ended })
+	switch found {
+	case failure:
+		return p.then(gobreaker.StateOpen)
+	case success:
+		if p.passed++; p.passed >= c.breaker.settings.MaxRequests {
+			return c.closed()
 		}
-		return none, err
-	})
+	}
+	return p
 }
 
-// update calls f under the lock, and then announces the changes of state outside it.
-func (c *circuit) update(ctx context.Context, f func()) {
-	changes, announcer := c.apply(f)
-	for _, change := range changes {
-		mark(ctx, "breaker.state_change", keyAttr(c.key),
-			attribute.String("from", change.from.String()), attribute.String("to", change.to.String()))
+func (c *circuit) opened(t *tally) *phase {
+	p := &phase{state: gobreaker.StateOpen, since: time.Now()}
+	if suspect, ok := t.suspect(); ok && c.suspects < maxSuspects {
+		p.suspect, p.others = suspect, newCircuit(c.breaker, c.key, c.suspects+1)
 	}
-	if announcer {
-		c.announce()
+	return p
+}
+
+// update calls next under the lock for the phase to go on with, and announces a change outside it.
+func (c *circuit) update(ctx context.Context, job executor.Job, next func(*phase) *phase) {
+	if change, changed := c.advance(job, next); changed {
+		change.record(ctx)
+		c.changes.flush()
 	}
 }
 
-// apply returns the changes that f made, and whether the caller must announce them. One goroutine
-// announces at a time, so that OnStateChange hears them in order even if it submits a job.
-func (c *circuit) apply(f func()) (changes []stateChange, announcer bool) {
+func (c *circuit) advance(job executor.Job, next func(*phase) *phase) (change stateChange, changed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	earlier := len(c.changes)
-	f()
-	if len(c.changes) == earlier {
-		return nil, false
+	from := c.phase.Load()
+	to := next(from)
+	if c.phase.Store(to); to.state == from.state {
+		return change, false
 	}
-	announcer, c.announcing = !c.announcing, true
-	return slices.Clone(c.changes[earlier:]), announcer
-}
-
-func (c *circuit) announce() {
-	change, ok := c.nextChange()
-	if !ok {
-		return
-	}
-	defer c.announce() // the rest, even if the callback panics
-	if s := c.settings; s.OnStateChange != nil {
-		s.OnStateChange(c.name(), change.from, change.to)
-	}
-}
-
-func (c *circuit) nextChange() (change stateChange, ok bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.announcing = len(c.changes) > 0; c.announcing {
-		change, c.changes = c.changes[0], c.changes[1:]
-	}
-	return change, c.announcing
-}
-
-func (c *circuit) name() string {
-	if c.settings.Name == "" || c.key == "" {
-		return c.settings.Name + c.key
-	}
-	return c.settings.Name + "/" + c.key
+	change = stateChange{c, job.Executor(), from.state, to}
+	c.changes.add(change)
+	return change, true
 }

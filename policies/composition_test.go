@@ -83,8 +83,8 @@ func TestEachPairReversed(t *testing.T) {
 		outer, inner     string
 		inOrder, swapped []ending
 	}{
-		// A token pays for a job, not an attempt, in either order.
-		{"rate", "retry", []ending{exhausted, exhausted, exhausted, limited}, []ending{exhausted, exhausted, exhausted, limited}},
+		// A token pays for a job, or inside Retry for an attempt.
+		{"rate", "retry", []ending{exhausted, exhausted, exhausted, limited}, []ending{exhausted, limited, limited, limited}},
 		// Jobs that the breaker refuses use up tokens, unless it is outside.
 		{"rate", "breaker", []ending{timedOut, timedOut, open, limited}, []ending{timedOut, timedOut, open, open}},
 		{"rate", "timeout", []ending{timedOut, timedOut, timedOut, limited}, []ending{timedOut, timedOut, timedOut, limited}},

@@ -14,13 +14,16 @@ var (
 	// ErrRateLimited means that a [RateLimit] had no token. It matches [executor.ErrOverQuota], and
 	// [executor.RetryAfter] says when the next token is due.
 	ErrRateLimited error = &sentinel{"rate_limited", "rate limit exceeded", executor.ErrOverQuota}
-	// ErrBulkheadFull means that a [Bulkhead] had no room for the job's key.
+	// ErrBulkheadFull means that a [Bulkhead] had no room for the job's key. If the key depends on
+	// the job's tenant, the refusal also matches [executor.ErrOverQuota].
 	ErrBulkheadFull error = &sentinel{"bulkhead_full", "bulkhead is full", executor.ErrRejected}
 )
 
 // ErrTimeout means that a task outlasted its [Timeout]. It matches [context.DeadlineExceeded], but
 // the expiry of the caller's own deadline never matches ErrTimeout.
 var ErrTimeout error = &sentinel{"timeout", "timed out", context.DeadlineExceeded}
+
+var errTenantBulkheadFull error = &sentinel{"bulkhead_full", "bulkhead is full", errors.Join(ErrBulkheadFull, executor.ErrOverQuota)}
 
 type sentinel struct {
 	code, text string
@@ -36,28 +39,4 @@ func (s *sentinel) ErrorType() string { return s.code }
 func isPanic(err error) bool {
 	_, ok := errors.AsType[*executor.PanicError](err)
 	return ok
-}
-
-// A verdict is what an attempt says about the health of whatever its task calls.
-type verdict int
-
-const (
-	failure verdict = iota
-	success
-	inconclusive // refused, or cancelled by its caller
-)
-
-// verdictOf judges an attempt that ran with ctx and returned err.
-func verdictOf(ctx context.Context, err error) verdict {
-	switch {
-	case err == nil:
-		return success
-	case isPanic(err), errors.Is(err, ErrTimeout) && !executor.NotStarted(err):
-		return failure
-	case executor.NotStarted(err), errors.Is(err, executor.ErrRejected), errors.Is(err, context.Canceled):
-		return inconclusive
-	case errors.Is(ctx.Err(), context.Canceled):
-		return inconclusive // many clients report a cancellation with an error of their own
-	}
-	return failure
 }

@@ -5,15 +5,13 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
+
+	"github.com/penstock-go/penstock/internal/telemetry"
 )
 
 // mark adds an event to the current span. No layer calls it for a job that simply succeeds.
 func mark(ctx context.Context, event string, attrs ...attribute.KeyValue) {
-	if span := trace.SpanFromContext(ctx); span.IsRecording() {
-		// The copy lets attrs stay on the caller's stack when nothing is recorded.
-		span.AddEvent(event, trace.WithAttributes(append([]attribute.KeyValue(nil), attrs...)...))
-	}
+	telemetry.Event(ctx, event, attrs...)
 }
 
 func keyAttr(key string) attribute.KeyValue { return attribute.String("key", key) }

@@ -19,14 +19,31 @@ import (
 
 func TestAFloodOfKeysIsBoundedAndEvictsNoOpenBreaker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := with(t, policies.CircuitBreaker(tripsAt(1)))
+		r := with(t, policies.CircuitBreaker(tripsAt(1), policies.WithMaxKeys(500)))
 		_ = r.trip()
 		for i := range 5000 {
 			_ = r.expect(nil, succeed, executor.Named(fmt.Sprint(i)))
 		}
-		wantEqual(t, "keys", len(r.gauges("breaker.state")), 1000)
+		wantEqual(t, "keys", len(r.gauges("breaker.state")), 500)
 		r.wantState("open")
 	})
+}
+
+func TestThousandsOfDeadHostsAreSparedAndAHealthyOneIsServed(t *testing.T) {
+	for maxKeys, opts := range map[int][]policies.BreakerOption{10_000: nil, 1000: {policies.WithMaxKeys(1000)}} {
+		synctest.Test(t, func(t *testing.T) {
+			r, runs := with(t, policies.CircuitBreaker(tripsAt(2), opts...)), 0
+			for i := range 3 * 5000 {
+				host := i % 5000
+				if maxKeys < 5000 {
+					host = i / 3
+				}
+				_ = r.Do(t.Context(), counting(&runs, fail), executor.Named(fmt.Sprint(host)))
+			}
+			wantEqual(t, "calls spared", 3*5000-runs, min(5000, maxKeys))
+			_ = r.expect(nil, succeed, executor.Named("healthy"))
+		})
+	}
 }
 
 func TestKeysBeyondTheCapShareOneBucket(t *testing.T) {
@@ -43,9 +60,11 @@ func TestKeysBeyondTheCapShareOneBucket(t *testing.T) {
 func TestAnOverlongKeyIsNotKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		long := func(executor.Job) string { return strings.Repeat("k", executor.MaxLabelLength+1) }
-		r := with(t, policies.CircuitBreaker(tripsAt(1), policies.WithKey(long)))
-		_ = r.trip()
-		wantEqual(t, "state", r.gauges("breaker.state")["(overflow)"].Text, "open")
+		r := with(t, policies.Bulkhead(2, policies.WithKey(long)), policies.CircuitBreaker(tripsAt(1), policies.WithKey(long)))
+		_ = r.expect(errBoom, fail)
+		r.begin(t.Context(), working(time.Second))
+		wantEqual(t, "breakers", len(r.gauges("breaker.state")), 0)
+		wantEqual(t, "in flight", r.gauges("bulkhead.in_flight")["(overflow)"].Value, 1)
 	})
 }
 

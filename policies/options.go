@@ -51,12 +51,14 @@ func ByName(job executor.Job) string { return job.Name }
 // ByTenant is the key of a job's [executor.Tenant] option.
 func ByTenant(job executor.Job) string { return job.Tenant }
 
-// WithMaxKeys caps how many keys a layer remembers. The default is 1,000 for [CircuitBreaker] and
-// [Retry], and 10,000 for [RateLimit] and [Bulkhead].
+// WithMaxKeys caps how many keys a layer remembers. The default is 10,000, or 1,000 for [Retry] and
+// [Throttle], which remember only keys that have failed lately. A key is forgotten after five to ten
+// idle minutes; a breaker's, after one to two times its Interval or Timeout if that is longer.
 //
 // At the cap, a new key replaces one at rest: never an open breaker, a bucket that is refilling or
 // a key with jobs in flight. If none is found at once, or the key is longer than
-// [executor.MaxLabelLength], the job counts under the shared key "(overflow)".
+// [executor.MaxLabelLength], a breaker or a throttle lets the job through, and the other layers count
+// it under the shared key "(overflow)".
 func WithMaxKeys(n int) KeyOption {
 	return keyOption(func(k *keying) error {
 		k.maxKeys = n
@@ -66,13 +68,14 @@ func WithMaxKeys(n int) KeyOption {
 
 type keyOption func(*keying) error
 
-func (o keyOption) applyToBreaker(b *breaker) error   { return o(&b.circuits.keying) }
+func (o keyOption) applyToBreaker(b *breaker) error   { return o(&b.keys.keying) }
 func (o keyOption) applyToRetry(r *retrier) error     { return o(&r.budgets.keying) }
 func (o keyOption) applyToRate(r *rateLimit) error    { return o(&r.buckets.keying) }
 func (o keyOption) applyToBulkhead(b *bulkhead) error { return o(&b.compartments.keying) }
 
 // WithMaxWait makes a [RateLimit] or a [Bulkhead] wait up to limit before it refuses a job. The
-// submitter waits, and the job holds no Worker or queue slot meanwhile. By default they do not wait.
+// submitter waits, and the job holds no Worker or queue slot meanwhile. A task that submits is parked;
+// any other submitter gets [executor.ErrShutdown] when shutdown begins. By default they do not wait.
 //
 // For [Retry] it is the longest [executor.RetryAfter] that is worth waiting for, 30 s by default.
 func WithMaxWait(limit time.Duration) WaitOption { return waitOption(limit) }
@@ -98,6 +101,8 @@ func configure[Layer, Option any](layer Layer, opts []Option, apply func(Option,
 	}
 	return err
 }
+
+var errNilFunction = errors.New("the function is nil")
 
 func require(ok bool, complaint string, args ...any) error {
 	if ok {

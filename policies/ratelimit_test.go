@@ -2,6 +2,8 @@ package policies_test
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -74,4 +76,64 @@ func TestRateLimitGivesEachKeyABucketThatFollowsTheLimiter(t *testing.T) {
 		wantEqual(t, "retry after", retryAfter(r.expect(policies.ErrRateLimited, succeed, a)), time.Second/10)
 		wantEqual(t, "keys", r.gauge("rate_limit.keys"), 2)
 	})
+}
+
+// starts notes when each attempt starts.
+type starts struct {
+	mu    sync.Mutex
+	times []time.Time
+}
+
+func (s *starts) noting(task executor.Task) executor.Task {
+	return func(ctx context.Context) error {
+		s.mu.Lock()
+		s.times = append(s.times, time.Now())
+		s.mu.Unlock()
+		return task(ctx)
+	}
+}
+
+func (s *starts) mostInASecond() (most int) {
+	for i, first := range s.times {
+		n, _ := slices.BinarySearchFunc(s.times[i:], first.Add(time.Second), time.Time.Compare)
+		most = max(most, n)
+	}
+	return most
+}
+
+func TestAttemptsStartNoFasterThanTheRateAndBurst(t *testing.T) {
+	for name, key := range map[string][]policies.RateOption{"one rate": nil, "keyed": {policies.WithKey(policies.ByName)}} {
+		offer := func(r rig, seconds int, task executor.Task) (accepted int) {
+			for range 50 * seconds {
+				if r.Execute(r.t.Context(), task) == nil {
+					accepted++
+				}
+				time.Sleep(20 * time.Millisecond)
+			}
+			return accepted
+		}
+		t.Run(name+" inside Retry", func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var s starts
+				r := with(t, policies.Retry(3), policies.RateLimit(rate.NewLimiter(10, 2), append(key, policies.WithMaxWait(time.Second))...))
+				offer(r, 5, s.noting(fail))
+				wantIs(t, r.Close(), nil)
+				wantEqual(t, "within the rate", s.mostInASecond() <= 12, true)
+			})
+		})
+		t.Run(name+" after a stall", func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var s starts
+				r := with(t, policies.RateLimit(rate.NewLimiter(10, 2), key...))
+				r.Pause()
+				accepted := offer(r, 10, s.noting(succeed))
+				r.Resume()
+				accepted += offer(r, 15, s.noting(succeed))
+				wantEqual(t, "the backlog has cleared", timed(func() { wantIs(t, r.Close(), nil) }) <= 200*time.Millisecond, true)
+				wantEqual(t, "jobs run", len(s.times), accepted)
+				wantEqual(t, "the rate is used", accepted >= 145, true)
+				wantEqual(t, "within the rate", s.mostInASecond() <= 12, true)
+			})
+		})
+	}
 }

@@ -10,23 +10,40 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/delay"
+	"github.com/penstock-go/penstock/internal/telemetry"
 )
 
-// Retry runs a task that fails again, up to attempts times in all. The job keeps its Worker between
-// attempts, and waits as [WithBackoff] says, or as long as the error's [executor.RetryAfter] asks.
-// A budget for each job name keeps retries from multiplying the load in an outage: see [WithBudget].
+// Retry runs a task that fails again, up to attempts times in all. Between attempts the job is
+// parked, for as long as [WithBackoff] says, and at least as long as the error's
+// [executor.RetryAfter] asks. A budget for each job name keeps retries from multiplying the load in
+// an outage: see [WithBudget].
 //
-// It never retries a panic, an [executor.Permanent] error, a refusal by a layer inside it, an
-// [executor.Once] job or one whose context has ended, and it gives up at once rather than wait past
-// the context's deadline.
+// It never retries a panic, an error marked by [executor.Permanent] or by Permanent of
+// github.com/cenkalti/backoff/v7, one that is blamed on the caller or the client, a refusal by a layer
+// inside it, an [executor.Once] job or one whose context has ended. It gives up at once rather than
+// wait past the context's deadline.
 //
 // It returns the error of the last attempt that ran. If a refusal or a cancellation prevented the
 // next one, the error matches that too.
 func Retry(attempts int, opts ...RetryOption) executor.Middleware {
-	const name = "retry"
+	if attempts < 1 {
+		return invalid(retryName, fmt.Errorf("attempts is %d; it must be at least 1", attempts))
+	}
+	return RetryFunc(func(executor.Job) int { return attempts }, opts...)
+}
+
+const retryName = "retry"
+
+// RetryFunc is [Retry] with a number of attempts that is asked for when a job first fails. One or
+// less is no retry.
+func RetryFunc(attempts func(executor.Job) int, opts ...RetryOption) executor.Middleware {
+	if attempts == nil {
+		return invalid(retryName, errNilFunction)
+	}
 	r := &retrier{
 		attempts:  attempts,
-		backoff:   exponential(100*time.Millisecond, 10*time.Second),
+		backoff:   delay.Backoff{First: 100 * time.Millisecond, Longest: 10 * time.Second},
 		maxWait:   30 * time.Second,
 		retryable: func(error) bool { return true },
 		allowance: &allowance{perSuccess: 0.2, perSecond: 10},
@@ -37,20 +54,18 @@ func Retry(attempts int, opts ...RetryOption) executor.Middleware {
 		create: func(string) *budget { return newBudget(*r.allowance) },
 		atRest: (*budget).full,
 	}
-	if err := errors.Join(
-		require(attempts > 0, "attempts is %d; it must be at least 1", attempts),
-		configure(r, opts, RetryOption.applyToRetry),
-	); err != nil {
-		return invalid(name, err)
+	if err := configure(r, opts, RetryOption.applyToRetry); err != nil {
+		return invalid(retryName, err)
 	}
-	return r.budgets.serving(executor.Middleware{Name: name, Around: r.around, Gauges: r.gauges})
+	return r.budgets.serving(executor.Middleware{Name: retryName, Around: r.around, Gauges: r.gauges})
 }
 
 // WithBackoff sets the wait before the first retry, which doubles each time up to longest. Jitter
-// then moves each wait by up to half, but never above longest. The defaults are 100 ms and 10 s.
+// moves each wait by up to half, but never above longest, and adds up to a quarter to a RetryAfter.
+// The defaults are 100 ms and 10 s. With 0 and 0 there is no backoff and no jitter.
 func WithBackoff(first, longest time.Duration) RetryOption {
 	return retryOption(func(r *retrier) error {
-		r.backoff = exponential(first, longest)
+		r.backoff = delay.Backoff{First: first, Longest: longest}
 		return require(0 <= first && first <= longest,
 			"the backoff is from %v to %v; it cannot be negative or shrink", first, longest)
 	})
@@ -68,13 +83,9 @@ type retryOption func(*retrier) error
 
 func (o retryOption) applyToRetry(r *retrier) error { return o(r) }
 
-func exponential(first, longest time.Duration) backoff.ExponentialBackOff {
-	return backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: longest, Multiplier: 2, RandomizationFactor: 0.5}
-}
-
 type retrier struct {
-	attempts  int
-	backoff   backoff.ExponentialBackOff // copied for each job that needs it
+	attempts  func(executor.Job) int
+	backoff   delay.Backoff
 	maxWait   time.Duration
 	retryable func(error) bool
 	allowance *allowance // nil without a budget
@@ -96,22 +107,22 @@ func (r *retrier) around(next executor.Handler) executor.Handler {
 
 // retry goes on from a first attempt that returned err.
 func (r *retrier) retry(ctx context.Context, job executor.Job, next executor.Handler, err error) error {
-	delays := r.backoff
-	for attempt := 2; err != nil && r.eligible(ctx, job, err); attempt++ {
+	attempts := r.attempts(job)
+	for attempt := 2; err != nil && attempts > 1 && r.eligible(ctx, job, err); attempt++ {
 		asked, _ := executor.RetryAfter(err)
-		delay := max(asked, min(delays.NextBackOff(), delays.MaxInterval))
+		wait := r.backoff.Before(attempt-1, max(asked, 0))
 		switch {
-		case attempt > r.attempts:
+		case attempt > attempts:
 			return giveUp(ctx, "attempts", err)
 		case asked > r.maxWait:
 			return giveUp(ctx, "retry_after", err)
-		case !outlasts(ctx, delay):
+		case !outlasts(ctx, wait):
 			return giveUp(ctx, "deadline", err)
 		case !r.spend(job):
 			return giveUp(ctx, "budget", err)
 		}
-		mark(ctx, "retry", attribute.Int("attempt", attempt), secondsAttr("delay", delay), attribute.String("error", err.Error()))
-		if canceled := sleep(ctx, delay); canceled != nil {
+		telemetry.Event(ctx, "retry", attribute.Int("attempt", attempt), secondsAttr("delay", wait), attribute.String("error", err.Error()))
+		if canceled := sleep(ctx, wait, nil); canceled != nil {
 			return giveUp(ctx, "canceled", interrupted(err, canceled))
 		}
 		latest := next(ctx, job)
@@ -124,12 +135,20 @@ func (r *retrier) retry(ctx context.Context, job executor.Job, next executor.Han
 }
 
 func (r *retrier) eligible(ctx context.Context, job executor.Job, err error) bool {
-	never := job.Once() || ctx.Err() != nil || executor.NotStarted(err) || isPanic(err) || executor.IsPermanent(err)
-	return !never && r.retryable(err)
+	if job.Once() || ctx.Err() != nil || executor.NotStarted(err) || isPanic(err) ||
+		executor.IsPermanent(err) || errors.Is(err, backoff.ErrPermanent) {
+		return false
+	}
+	// With ctx alive, a cancellation is some other caller's, such as the owner of a shared connection.
+	party := executor.Blamed(ctx, err)
+	if party == executor.Client || party == executor.Caller && !errors.Is(err, context.Canceled) {
+		return false
+	}
+	return r.retryable(err)
 }
 
 func giveUp(ctx context.Context, reason string, err error) error {
-	mark(ctx, "retry.gave_up", attribute.String("reason", reason))
+	telemetry.Event(ctx, "retry.gave_up", attribute.String("reason", reason))
 	return err
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/policies"
 )
@@ -59,6 +61,19 @@ func TestRetryHonoursRetryAfterUpToItsMaxWait(t *testing.T) {
 	})
 }
 
+func TestRetrySpreadsJobsThatWereToldTheSameWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, waits := with(t, policies.Retry(2)), make(map[time.Duration]bool)
+		for range 100 {
+			wait := timed(func() { _ = r.expect(nil, flaky(1, executor.RetryLater(errBoom, 10*time.Second))) })
+			if waits[wait.Truncate(100*time.Millisecond)] = true; wait < 10*time.Second {
+				t.Errorf("it came back after %v", wait)
+			}
+		}
+		wantEqual(t, "spread over more than a second", len(waits) > 10, true)
+	})
+}
+
 func TestRetryNeverRetries(t *testing.T) {
 	errFinal := errors.New("final")
 	for name, c := range map[string]struct {
@@ -68,6 +83,7 @@ func TestRetryNeverRetries(t *testing.T) {
 	}{
 		"a panic":                  {task: func(context.Context) error { panic(errBoom) }},
 		"a permanent error":        {task: returning(fmt.Errorf("wrapped: %w", executor.Permanent(errBoom)))},
+		"backoff's permanent one":  {task: returning(backoff.Permanent(errBoom))},
 		"what the predicate bars":  {task: returning(errors.Join(errFinal, errBoom))},
 		"a Once job":               {task: fail, opts: []executor.TaskOption{executor.Once()}},
 		"past the deadline":        {task: fail, ctx: func(t *testing.T) context.Context { return within(t, 10*time.Millisecond) }},

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	fewKeys  = 1_000  // the default cap where keys name dependencies
-	manyKeys = 10_000 // and where they name callers
+	fewKeys  = 1_000  // the default cap where a key has an entry only while it is failing
+	manyKeys = 10_000 // and where every key has one
 
 	overflowKey = "(overflow)"
 	idlePeriod  = 5 * time.Minute
@@ -65,9 +65,24 @@ func (t *table[V]) find(key string) *entry[V] {
 	return e
 }
 
-// acquire returns the job's entry, which is not forgotten before it is released.
-func (t *table[V]) acquire(job executor.Job) *entry[V] {
-	key := t.keyOf(job)
+// acquire returns the key's entry, which is not forgotten before it is released. Keys that find no
+// room share the overflow.
+func (t *table[V]) acquire(key string) *entry[V] {
+	if e := t.acquireOwn(key); e != nil {
+		return e
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.overflow == nil {
+		t.overflow = &entry[V]{key: overflowKey, value: t.create(overflowKey)}
+	}
+	t.overflow.use()
+	return t.overflow
+}
+
+// acquireOwn is acquire for state that one key must not share with another. It returns nil if there
+// is no room.
+func (t *table[V]) acquireOwn(key string) *entry[V] {
 	if e := t.find(key); e != nil && e.use() {
 		return e
 	}
@@ -75,6 +90,9 @@ func (t *table[V]) acquire(job executor.Job) *entry[V] {
 	defer t.mu.Unlock()
 	e := t.find(key)
 	if e == nil {
+		if len(key) > executor.MaxLabelLength || len(t.entries) == t.maxKeys && !t.evictLocked() {
+			return nil
+		}
 		e = t.addLocked(key)
 	}
 	e.use() // cannot fail: entries are retired under mu
@@ -97,12 +115,6 @@ func (e *entry[V]) release() {
 }
 
 func (t *table[V]) addLocked(key string) *entry[V] {
-	if len(key) > executor.MaxLabelLength || len(t.entries) == t.maxKeys && !t.evictLocked() {
-		if t.overflow == nil {
-			t.overflow = &entry[V]{key: overflowKey, value: t.create(overflowKey)}
-		}
-		return t.overflow
-	}
 	own := strings.Clone(key) // it may be a slice of something large
 	e := &entry[V]{key: own, value: t.create(own)}
 	t.entries = append(t.entries, e)
