@@ -95,7 +95,7 @@ func sections() []section {
 		{"Telemetry, through Do", false, []row{
 			{"no-op providers", "", usual, traced(nil)},
 			{"unsampled and metered", "", usual, traced(sdktrace.NeverSample())},
-			{"traced and metered", "2x; 1.15x the floor", usual, traced(sdktrace.AlwaysSample())},
+			{"traced and metered", "2x; 1.1x the floor", usual, traced(sdktrace.AlwaysSample())},
 		}},
 		{"Services", false, []row{
 			{"HTTP middleware", "", usual, httpServers(callHandler)},

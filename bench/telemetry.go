@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -63,6 +64,13 @@ func traced(sampler sdktrace.Sampler) []contender {
 			p, job := w.pond(), byHand(w, sampler)
 			onPond := func(task func() error) error { return p.SubmitErr(task).Wait() }
 			return w.calls(func() error { return job(onPond) })
+		}},
+		{"Do with no layer, by hand", floor, func(w *workload) runner {
+			e, job := w.executor(), byHand(w, sampler)
+			onPenstock := func(task func() error) error {
+				return e.Do(w.ctx, func(context.Context) error { return task() })
+			}
+			return w.calls(func() error { return job(onPenstock) })
 		}},
 		{"no pool, by hand (floor)", floor, func(w *workload) runner {
 			job := byHand(w, sampler)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
@@ -48,12 +49,14 @@ type layer struct {
 	meters      metric.MeterProvider
 	tracer      trace.Tracer // nil if tracing is off
 	instruments *instruments
-	attachments sync.Map // from *executor.Executor to *attachment
+	attachments sync.Map                   // from *executor.Executor to *attachment
+	latest      atomic.Pointer[attachment] // spares the usual layer, with one executor, the map
 }
 
 // An attachment is what the layer keeps for one executor.
 type attachment struct {
-	*series
+	executor    *executor.Executor
+	series      *series
 	observation metric.Registration
 	releaseName func()
 }
@@ -72,8 +75,18 @@ func (l *layer) attach(e *executor.Executor) error {
 		release()
 		return err
 	}
-	l.attachments.Store(e, &attachment{s, observation, release})
+	a := &attachment{e, s, observation, release}
+	l.attachments.Store(e, a)
+	l.latest.Store(a)
 	return nil
+}
+
+func (l *layer) seriesOf(e *executor.Executor) *series {
+	if a := l.latest.Load(); a != nil && a.executor == e {
+		return a.series
+	}
+	attached, _ := l.attachments.Load(e)
+	return attached.(*attachment).series
 }
 
 func (l *layer) done(ctx context.Context, job executor.Job, result executor.Result) {
@@ -84,8 +97,7 @@ func (l *layer) done(ctx context.Context, job executor.Job, result executor.Resu
 	} else if !l.instruments.enabled(ctx) {
 		return
 	}
-	attached, _ := l.attachments.Load(job.Executor())
-	s := attached.(*attachment).series
+	s := l.seriesOf(job.Executor())
 	e := s.ending(job.Name, result, blamed(ctx, result))
 	l.instruments.record(ctx, e, result)
 	if s.tenants != nil && job.Tenant != "" {
@@ -101,7 +113,9 @@ func (l *layer) terminated(ctx context.Context, e *executor.Executor) error {
 	if !ok {
 		return nil
 	}
-	defer attached.(*attachment).releaseName()
+	a := attached.(*attachment)
+	l.latest.CompareAndSwap(a, nil)
+	defer a.releaseName()
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
 
@@ -109,7 +123,7 @@ func (l *layer) terminated(ctx context.Context, e *executor.Executor) error {
 	spans := make(chan error, 1)
 	go func() { spans <- flush(ctx, "spans", l.tracers, l.tracerProvider()) }()
 	metrics := flush(ctx, "metrics", l.meters, l.meterProvider()) // while the final counts are still observed
-	return errors.Join(metrics, attached.(*attachment).observation.Unregister(), <-spans)
+	return errors.Join(metrics, a.observation.Unregister(), <-spans)
 }
 
 // flush flushes the provider that New found. If that was the stand-in for a global not yet set, it
