@@ -14,6 +14,8 @@ var (
 	// ErrRateLimited means that a [RateLimit] had no token. It matches [executor.ErrOverQuota], and
 	// [executor.RetryAfter] says when the next token is due.
 	ErrRateLimited error = &sentinel{"rate_limited", "rate limit exceeded", executor.ErrOverQuota}
+	// ErrThrottled means that a [Throttle] did not send a job that would probably be turned away.
+	ErrThrottled error = &sentinel{"throttled", "throttled: the dependency is overloaded", executor.ErrRejected}
 	// ErrBulkheadFull means that a [Bulkhead] had no room for the job's key. If the key depends on
 	// the job's tenant, the refusal also matches [executor.ErrOverQuota].
 	ErrBulkheadFull error = &sentinel{"bulkhead_full", "bulkhead is full", executor.ErrRejected}

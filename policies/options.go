@@ -20,12 +20,16 @@ type RateOption interface{ applyToRate(*rateLimit) error }
 // A BulkheadOption is a setting for [Bulkhead].
 type BulkheadOption interface{ applyToBulkhead(*bulkhead) error }
 
+// A ThrottleOption is a setting for [Throttle].
+type ThrottleOption interface{ applyToThrottle(*throttle) error }
+
 // A KeyOption is a setting for any layer that keeps state for each key.
 type KeyOption interface {
 	BreakerOption
 	RetryOption
 	RateOption
 	BulkheadOption
+	ThrottleOption
 }
 
 // A WaitOption is a setting for any layer that can wait.
@@ -35,9 +39,9 @@ type WaitOption interface {
 	BulkheadOption
 }
 
-// WithKey chooses the key by which jobs share a breaker, a bulkhead, a rate or a retry budget. It
-// may be called more than once for a job, and must give the same answer. The default is [ByName],
-// except that a [RateLimit] has one rate for all jobs.
+// WithKey chooses the key by which jobs share a breaker, a bulkhead, a rate, a throttle or a retry
+// budget. It may be called more than once for a job, and must give the same answer. The default is
+// [ByName], except that a [RateLimit] has one rate for all jobs.
 func WithKey(key func(executor.Job) string) KeyOption {
 	return keyOption(func(k *keying) error {
 		k.keyOf = key
@@ -51,8 +55,8 @@ func ByName(job executor.Job) string { return job.Name }
 // ByTenant is the key of a job's [executor.Tenant] option.
 func ByTenant(job executor.Job) string { return job.Tenant }
 
-// WithMaxKeys caps how many keys a layer remembers. The default is 10,000, or 1,000 for [Retry] and
-// [Throttle], which remember only keys that have failed lately. A key is forgotten after five to ten
+// WithMaxKeys caps how many keys a layer remembers. The default is 10,000, or 1,000 for [Retry], which
+// remembers only keys that have retried lately. A key is forgotten after five to ten
 // idle minutes; a breaker's, after one to two times its Interval or Timeout if that is longer.
 //
 // At the cap, a new key replaces one at rest: never an open breaker, a bucket that is refilling or
@@ -69,6 +73,7 @@ func WithMaxKeys(n int) KeyOption {
 type keyOption func(*keying) error
 
 func (o keyOption) applyToBreaker(b *breaker) error   { return o(&b.keys.keying) }
+func (o keyOption) applyToThrottle(t *throttle) error { return o(&t.loads.keying) }
 func (o keyOption) applyToRetry(r *retrier) error     { return o(&r.budgets.keying) }
 func (o keyOption) applyToRate(r *rateLimit) error    { return o(&r.buckets.keying) }
 func (o keyOption) applyToBulkhead(b *bulkhead) error { return o(&b.compartments.keying) }

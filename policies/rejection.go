@@ -27,8 +27,8 @@ func Discard() executor.RejectionPolicy {
 	return func(_ context.Context, r *executor.Rejection) error { return r.Discard() }
 }
 
-// DiscardOldest drops the job that has been queued longest, to make room for the new one. If
-// nothing is queued, the new one is refused.
+// DiscardOldest drops the job that has been queued longest, to make room for the new one. It never
+// drops one of a higher priority. If there is none to drop, the new one is refused.
 func DiscardOldest() executor.RejectionPolicy {
 	return func(_ context.Context, r *executor.Rejection) error { return r.EvictOldest() }
 }
