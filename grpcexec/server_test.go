@@ -219,7 +219,7 @@ func TestAUnaryCallAllocatesOnlyItsJob(t *testing.T) {
 	defer e.Close()
 	intercept, info, message := grpcexec.UnaryServerInterceptor(e), &grpc.UnaryServerInfo{FullMethod: unary.name}, &pb.Empty{}
 	handler := func(_ context.Context, request any) (any, error) { return request, nil }
-	if got := testing.AllocsPerRun(2000, func() { _, _ = intercept(t.Context(), message, info, handler) }); got > 1 {
+	if got := check.ExtraAllocations(t, e, func() { _, _ = intercept(t.Context(), message, info, handler) }); got > 0 {
 		t.Errorf("%v allocations", got)
 	}
 }

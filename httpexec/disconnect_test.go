@@ -141,7 +141,9 @@ func TestHandlerIsWaitedForAfterItsClientLeaves(t *testing.T) {
 		check.Equal(t, "active jobs", pool.Stats().Active, 1)
 		close(proceed)
 		check.Equal(t, "the handler finished first", check.Receive(t, returned), true)
-		check.Equal(t, "the chain's error", pool.Next(executor.Failed).Err, context.Canceled)
+		job := pool.Next(executor.Failed)
+		check.Equal(t, "the chain sees a cancellation", errors.Is(job.Err, context.Canceled), true)
+		job.Blames(t, executor.Client)
 	})
 }
 

@@ -45,20 +45,32 @@ func (l failingLog) Write(p []byte) (int, error) {
 }
 
 func (p protocol) serve(t *testing.T, h http.Handler) *site {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = p.server(t, h)
+	server.Start()
+	t.Cleanup(server.Close)
+	return p.visit(t, server.Listener.Addr().String())
+}
+
+func (p protocol) only() *http.Protocols {
 	var protocols http.Protocols
 	protocols.SetHTTP1(p == http1)
 	protocols.SetUnencryptedHTTP2(p == http2)
-	server := httptest.NewUnstartedServer(h)
-	server.Config.Protocols, server.Config.ErrorLog = &protocols, log.New(failingLog{t}, "", 0)
-	server.Start()
-	t.Cleanup(server.Close)
-	transport := &http.Transport{Protocols: &protocols}
+	return &protocols
+}
+
+func (p protocol) server(t *testing.T, h http.Handler) *http.Server {
+	return &http.Server{Handler: h, Protocols: p.only(), ErrorLog: log.New(failingLog{t}, "", 0)}
+}
+
+func (p protocol) visit(t *testing.T, addr string) *site {
+	transport := &http.Transport{Protocols: p.only()}
 	t.Cleanup(transport.CloseIdleConnections)
 	client := &http.Client{
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return &site{t, server.URL, server.Listener.Addr().String(), transport, client}
+	return &site{t, "http://" + addr, addr, transport, client}
 }
 
 // A reply is a response, read to its end.

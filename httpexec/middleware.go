@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"sync"
+	"sync/atomic"
 
 	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/internal/adapter"
@@ -15,110 +17,156 @@ import (
 // It is named for its ServeMux pattern, whether the wrapped handler is the mux or is registered
 // with one. For other arrangements see [MuxRoute] and [WithRoute].
 //
+// The job's result is an http.Handler, which is nil unless a layer gives one to executor.Answer.
+// That handler then writes the reply, in place of a refusal, a timeout, a panic or a failing status.
+// It is ignored if the response has begun: with another status, a Flush, or more than 2 KiB.
+//
 // A handler's panic goes to e's error handler with its stack, and then on to outer middleware as
 // its original value. http.ErrAbortHandler is passed on without being reported.
 //
 // Middleware panics if e or the handler is nil.
 func Middleware(e *executor.Executor, opts ...Option) func(http.Handler) http.Handler {
-	s := newSettings(adapter.Server, e, opts)
-	if s.failure == nil {
-		s.failure = isServerError
+	shared := &service{settings: newSettings(adapter.Server, e, opts), executor: e}
+	if shared.failure == nil {
+		shared.failure = isServerError
+	}
+	shared.guessesRoute = shared.route == nil
+	if shared.guessesRoute {
+		shared.route = func(r *http.Request) string { return r.Pattern }
 	}
 	return func(next http.Handler) http.Handler {
 		if next == nil {
 			panic("httpexec: the handler is nil")
 		}
-		h := &handler{settings: s, executor: e, next: next}
-		if h.route == nil {
-			h.route = defaultRoute(next)
+		h := &handler{service: shared, next: next}
+		if shared.guessesRoute {
+			h.mux, _ = next.(muxer)
 		}
 		return h
 	}
 }
 
-type handler struct {
+// A service is what the handlers of one Middleware share.
+type service struct {
 	settings
-	executor *executor.Executor
-	next     http.Handler
+	executor     *executor.Executor
+	guessesRoute bool // it was not given WithRoute
+	routeHint    routeHint
+	readAhead    atomic.Int64 // the bytes held for queued requests
 }
+
+type handler struct {
+	*service
+	next http.Handler
+	mux  muxer // next, if it is the mux that names the jobs
+}
+
+// An incoming is a request's task. It can be used again: the handler never sees it, and the executor is
+// done with it when the job has ended.
+type incoming struct {
+	task func(context.Context) (http.Handler, error)
+
+	*handler
+	target http.Handler
+	w      http.ResponseWriter
+	r      *http.Request
+	ctx    context.Context // the request's, with the deadline that its client sent
+	ahead  *readAhead      // may be nil
+
+	exchange *exchange // nil until the handler runs
+	result   error
+	panicked any
+}
+
+var incomings = sync.Pool{New: func() any {
+	c := new(incoming)
+	c.task = c.run
+	return c
+}}
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if h.bypasses(r) {
 		h.next.ServeHTTP(w, r)
 		return
 	}
-	ctx, labels := r.Context(), h.labels(r)
+	c := incomings.Get().(*incoming)
+	c.handler, c.w, c.r, c.ctx = h, w, r, r.Context()
+	labels := c.label()
 	if h.propagation {
 		var release context.CancelFunc
-		ctx, release = propagated(r)
+		c.ctx, release = propagated(r)
 		defer release()
 	}
-	x := &exchange{handler: h, outer: r, writer: writer{ResponseWriter: w, body: watchForDisconnect(r)}}
-	defer x.writer.body.finish()
-	err := labels.Do(ctx, h.executor, adapter.Incoming, x.serve)
-	if x.panicked != nil {
-		panic(x.panicked)
+	if c.ahead = startReadAhead(w, r, &h.readAhead); c.ahead != nil {
+		defer c.ahead.finish()
 	}
-	if err != nil && x.writer.status == 0 {
-		h.refuse(w, r, err)
-	}
+	c.reply(adapter.Call(c.ctx, h.executor, labels, adapter.Incoming, c.task))
+	*c = incoming{task: c.task}
+	incomings.Put(c)
 }
 
-// An exchange is all that one request needs, in one allocation.
-type exchange struct {
-	handler  *handler
-	outer    *http.Request
-	inner    http.Request // outer, with the job's context
-	writer   writer
-	panicked any
+// label describes the job, and finds the handler that it will run.
+func (c *incoming) label() adapter.Labels {
+	if c.mux == nil {
+		c.target = c.next
+		return c.labels(c.r)
+	}
+	var route string
+	route, c.target = dispatch(c.mux, c.r)
+	labels := c.labels(c.r)
+	labels.Route = route
+	return labels
 }
 
-// serve is the job's task.
-func (x *exchange) serve(ctx context.Context) (err error) {
-	x.copyRequest(ctx)
+func (c *incoming) run(task context.Context) (_ http.Handler, err error) {
+	x := c.newExchange(task)
+	c.exchange = x
 	defer func() {
-		x.copyBack()
-		switch x.panicked = recover(); x.panicked {
-		case nil:
-		case http.ErrAbortHandler:
-			err = cmp.Or(adapter.Interruption(ctx), http.ErrAbortHandler)
+		stall := x.writer.close()
+		if c.guessesRoute && c.mux == nil {
+			c.routeHint.check(c.executor, c.r, x.request.Pattern, x.writer.status)
+		}
+		x.copyBack(c.r)
+		switch c.panicked = recover(); {
+		case c.panicked == nil:
+			err = cmp.Or(stall, c.blame(x.failure()))
+		case c.panicked == http.ErrAbortHandler: //nolint:errorlint // net/http knows only the value itself
+			err = cmp.Or(stall, c.blame(cmp.Or(adapter.Interruption(x.writer.task), http.ErrAbortHandler)))
+		// The executor reports the rest, while the handler's frames are on the stack.
+		case stall != nil || c.clientAtFault():
+			panic(adapter.ClientsPanic(c.panicked))
 		default:
-			panic(x.panicked) // for the executor to report, while the handler's frames are on the stack
+			panic(c.panicked)
 		}
+		c.result = err
 	}()
-	x.handler.next.ServeHTTP(x.writer.expose(ctx), &x.inner)
-	return x.result(ctx)
+	c.target.ServeHTTP(x.writer.expose(), &x.request)
+	return nil, nil
 }
 
-func (x *exchange) copyRequest(ctx context.Context) {
-	// net/http puts undeclared trailers on the request that it made, unless there is a map to share.
-	if x.outer.Trailer == nil && len(x.outer.TransferEncoding) > 0 {
-		x.outer.Trailer = http.Header{}
-	}
-	x.inner = *x.outer.WithContext(ctx)
-	if body := x.writer.body; body != nil && !body.stop() {
-		x.inner.Body = body
-	}
-}
-
-// copyBack shows outer middleware the route, and net/http the temporary files that it must remove.
-func (x *exchange) copyBack() {
-	setPattern(x.outer, x.inner.Pattern)
-	if form := x.inner.MultipartForm; form != x.outer.MultipartForm {
-		x.outer.MultipartForm = form
-	}
-}
-
-// result is what the chain is told once the handler has returned.
-func (x *exchange) result(ctx context.Context) error {
-	status := x.writer.status
-	if status == 0 || status >= http.StatusBadRequest {
-		if err := adapter.Interruption(ctx); err != nil {
-			return err
+// reply sends what the handler did not: a layer's answer, a held-back failure, or a refusal.
+func (c *incoming) reply(answer http.Handler, err error) {
+	if x := c.exchange; x != nil {
+		answered := answer != nil && err == nil && !x.writer.begun()
+		if !answered {
+			x.writer.release()
+			if c.panicked != nil {
+				panic(c.panicked)
+			}
+			if err = cmp.Or(err, c.result); err == nil || x.writer.status != 0 {
+				return
+			}
 		}
+		x.writer.restoreHeader()
 	}
-	if status = cmp.Or(status, http.StatusOK); x.handler.failure(status) {
-		return &StatusError{Code: status}
+	if answer == nil || err != nil {
+		c.refuse(c.w, c.r, cmp.Or(err, adapter.ErrNoAnswer))
+		return
 	}
-	return nil
+	r := c.r
+	if c.ahead != nil && c.ahead.stop() {
+		r = r.WithContext(r.Context())
+		r.Body = c.ahead
+	}
+	answer.ServeHTTP(c.w, r)
 }

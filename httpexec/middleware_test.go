@@ -196,14 +196,14 @@ type discardingWriter struct{ http.ResponseWriter }
 
 func (discardingWriter) WriteHeader(int) {}
 
-func TestARequestCostsThreeAllocations(t *testing.T) {
+func TestARequestCostsOneAllocationMoreThanItsJob(t *testing.T) {
 	e, err := executor.New()
 	check.Must(t, err)
 	defer e.Close()
 	h := httpexec.Middleware(e)(replying(200))
 	r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
 	var w http.ResponseWriter = discardingWriter{}
-	if got := testing.AllocsPerRun(200, func() { h.ServeHTTP(w, r) }); got > 3 {
+	if got := check.ExtraAllocations(t, e, func() { h.ServeHTTP(w, r) }); got > 1 {
 		t.Errorf("%v allocations", got)
 	}
 }

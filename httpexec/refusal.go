@@ -13,19 +13,27 @@ import (
 const statusClientClosedRequest = 499
 
 // refuse answers for a handler that did not.
-func (h *handler) refuse(w http.ResponseWriter, r *http.Request, err error) {
+func (s *service) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	verdict := adapter.Judge(r.Context(), err, executor.NotStarted(err))
-	// The handler may have set headers for the answer that it never gave.
-	w.Header().Del("Content-Length")
-	w.Header().Set("Cache-Control", "no-store")
 	if verdict.RetryAfter > 0 {
-		w.Header().Set("Retry-After", strconv.FormatFloat(math.Ceil(verdict.RetryAfter.Seconds()), 'f', 0, 64))
+		w.Header()["Retry-After"] = []string{strconv.Itoa(int(math.Ceil(verdict.RetryAfter.Seconds())))}
 	}
-	if h.refusal != nil {
-		h.refusal(w, r, statusFor(verdict.Reason), err)
+	if s.refusal == nil {
+		writeText(w, statusFor(verdict.Reason), verdict.Text)
 		return
 	}
-	http.Error(w, verdict.Text, statusFor(verdict.Reason))
+	w.Header().Del("Content-Length")
+	w.Header().Set("Cache-Control", "no-store")
+	s.refusal(w, r, statusFor(verdict.Reason), err)
+}
+
+// writeText is http.Error with no caching and fewer allocations: an overloaded server does little else.
+func writeText(w http.ResponseWriter, status int, text string) {
+	header, values := w.Header(), []string{"text/plain; charset=utf-8", "nosniff", "no-store"}
+	header["Content-Type"], header["X-Content-Type-Options"], header["Cache-Control"] = values[:1:1], values[1:2:2], values[2:]
+	delete(header, "Content-Length")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(append(make([]byte, 0, len(text)+1), text...), '\n'))
 }
 
 func statusFor(reason adapter.Reason) int {

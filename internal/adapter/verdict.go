@@ -44,7 +44,7 @@ func Judge(caller context.Context, err error, notStarted bool) Verdict {
 	case panicked:
 	case rejected && notStarted:
 		return refusal(err)
-	case errors.Is(caller.Err(), context.Canceled):
+	case errors.Is(caller.Err(), context.Canceled) && !outlastedByClient(caller, err):
 		return Verdict{Reason: Canceled, Text: "request canceled"}
 	case rejected, errors.Is(err, executor.ErrStopped):
 		// The task ran, so nothing here invites the client to send the call again.
@@ -53,6 +53,13 @@ func Judge(caller context.Context, err error, notStarted bool) Verdict {
 		return Verdict{Reason: TimedOut, Text: "request timed out"}
 	}
 	return Verdict{Reason: Internal, Text: "internal error"}
+}
+
+// outlastedByClient reports whether a slow client ran into a deadline or a stop. The call's context is
+// then cancelled as if the client had left.
+func outlastedByClient(caller context.Context, err error) bool {
+	return executor.Blamed(caller, err) == executor.Client &&
+		(errors.Is(err, context.DeadlineExceeded) || errors.Is(err, executor.ErrStopped))
 }
 
 func refusal(err error) Verdict {
@@ -81,4 +88,16 @@ func Interruption(task context.Context) error {
 		return context.DeadlineExceeded
 	}
 	return nil
+}
+
+// ErrNoAnswer is the error of a job that succeeded without running, and without a reply to send.
+var ErrNoAnswer = errors.New("a layer answered the job with nil")
+
+// ClientsPanic returns the value to panic with in place of a handler's, when its client drove it to
+// that.
+func ClientsPanic(value any) error {
+	if err, ok := value.(error); ok {
+		return executor.Blame(executor.Client, err)
+	}
+	return executor.Blame(executor.Client, fmt.Errorf("%v", value))
 }

@@ -3,6 +3,8 @@ package adaptertest
 
 import (
 	"context"
+	"fmt"
+	"net"
 	"testing"
 	"time"
 
@@ -78,12 +80,7 @@ func (p *Pool) Next(want executor.Outcome) Ending {
 // AwaitQueued returns once n jobs are queued.
 func (p *Pool) AwaitQueued(n int) {
 	p.t.Helper()
-	poll := time.Tick(time.Millisecond)
-	for deadline := time.Now().Add(patience); p.Stats().Queued != n; <-poll {
-		if time.Now().After(deadline) {
-			p.t.Fatalf("%d jobs are queued, want %d", p.Stats().Queued, n)
-		}
-	}
+	Eventually(p.t, fmt.Sprint(n, " queued jobs"), func() bool { return p.Stats().Queued == n })
 }
 
 // Refusing is a layer that refuses every job with err.
@@ -136,5 +133,24 @@ func Equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Errorf("%s = %v, want %v", what, got, want)
+	}
+}
+
+// Listen returns a listener on loopback.
+func Listen(t *testing.T) net.Listener {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(t, err)
+	return listener
+}
+
+// Eventually waits until done is true.
+func Eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	poll := time.Tick(time.Millisecond)
+	for deadline := time.Now().Add(patience); !done(); <-poll {
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting for %s", what)
+		}
 	}
 }
