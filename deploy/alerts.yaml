@@ -5,14 +5,14 @@
 groups:
   - name: penstock
     rules:
-      # Refusals by a rate limit, a bulkhead or a breaker are no sign of overload, and count on
-      # neither side. Jobs whose callers gave up in the queue do.
+      # A job over its quota, or stopped by a breaker, is no sign of overload and counts on neither
+      # side. A job whose caller gave up in the queue is.
       - alert: JobsRefused
         expr: |
           sum by (job, penstock_executor_name, penstock_job_name) (
-            rate(penstock_job_errors_total{penstock_job_outcome=~"rejected|dropped|canceled", error_type!~"rate_limited|bulkhead_full|circuit_open"}[5m]))
+            rate(penstock_job_errors_total{penstock_job_outcome=~"rejected|dropped|canceled", penstock_job_over_quota!="true", error_type!="circuit_open"}[5m]))
           / sum by (job, penstock_executor_name, penstock_job_name) (
-            rate(penstock_job_errors_total{penstock_job_outcome=~"rejected|dropped|canceled", error_type!~"rate_limited|bulkhead_full|circuit_open"}[5m])
+            rate(penstock_job_errors_total{penstock_job_outcome=~"rejected|dropped|canceled", penstock_job_over_quota!="true", error_type!="circuit_open"}[5m])
             or rate(penstock_job_run_duration_seconds_count[5m]))
           > 0.01
         for: 5m

@@ -11,6 +11,7 @@ const (
 	priorityKey   = attribute.Key("penstock.job.priority")
 	attemptsKey   = attribute.Key("penstock.job.attempts")
 	blamedKey     = attribute.Key("penstock.job.blamed")
+	overQuotaKey  = attribute.Key("penstock.job.over_quota")
 	answeredByKey = attribute.Key("penstock.job.answered_by")
 	parkedKey     = attribute.Key("penstock.job.parked_seconds")
 	reasonKey     = attribute.Key("penstock.limit.reason")

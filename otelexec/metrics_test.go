@@ -109,6 +109,17 @@ func TestARefusalIsCountedWithItsReasonAndIsNoDuration(t *testing.T) {
 	equal(t, "durations", got.sum("penstock.job.wait.duration")+got.sum("penstock.job.run.duration"), 0)
 }
 
+func TestOnlyARefusalForAQuotaIsMarkedAsOne(t *testing.T) {
+	r := newRig(t)
+	e := newPool(t, r.layer(), executor.WithMiddleware(executor.Middleware{
+		Admit: func(ctx context.Context, job executor.Job) (context.Context, error) { return ctx, job.Payload.(error) },
+	}))
+	for _, err := range []error{executor.ErrOverQuota, executor.ErrSaturated} {
+		wantError(t, e.Do(t.Context(), succeed, executor.Payload(err)), err)
+	}
+	equal(t, "over quota", r.collect().sum("penstock.job.errors", "penstock.job.over_quota", "true"), 1)
+}
+
 func TestLimitsAndStateFollowTheExecutor(t *testing.T) {
 	r := newRig(t)
 	e := newPool(t, r.layer())

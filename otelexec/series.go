@@ -1,6 +1,7 @@
 package otelexec
 
 import (
+	"errors"
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -46,6 +47,7 @@ type detail struct {
 	plain      *ending
 	errorType  string
 	blamed     executor.Party
+	overQuota  bool
 	answeredBy string
 }
 
@@ -79,6 +81,7 @@ func (s *series) ending(name string, result executor.Result, blamed executor.Par
 	switch {
 	case result.Outcome != executor.Succeeded:
 		d.errorType, d.blamed = telemetry.ErrorType(result.Err), blamed
+		d.overQuota = errors.Is(result.Err, executor.ErrOverQuota)
 	case result.AnsweredBy != "":
 		d.answeredBy = telemetry.Label(result.AnsweredBy)
 	default:
@@ -111,7 +114,11 @@ func (s *series) newDetailed(d detail) *ending {
 	if d.answeredBy != "" {
 		return s.newEnding(d.plain.job, answeredByKey.String(d.answeredBy))
 	}
-	return s.newEnding(d.plain.job, semconv.ErrorTypeKey.String(d.errorType), blamedKey.String(d.blamed.String()))
+	attrs := []attribute.KeyValue{semconv.ErrorTypeKey.String(d.errorType), blamedKey.String(d.blamed.String())}
+	if d.overQuota {
+		attrs = append(attrs, overQuotaKey.Bool(true))
+	}
+	return s.newEnding(d.plain.job, attrs...)
 }
 
 func (s *series) newEnding(job []attribute.KeyValue, detail ...attribute.KeyValue) *ending {
