@@ -61,6 +61,25 @@ func (k Kind) Draw(seed uint64) *Draw { return &Draw{Kind: k, Seed: seed} }
 // Numbers lists what the seed chose.
 func (d *Draw) Numbers() string { return strings.Join(d.scenario().drawn, " ") }
 
+// Requests is about how many the load has, which decides what a run costs.
+func (d *Draw) Requests() int {
+	s, requests := d.scenario(), 0.0
+	for _, f := range s.flows {
+		for i, step := range f.rates {
+			requests += step.rate * (f.endOfStep(i, s.length) - step.from) * float64(f.branches)
+		}
+		requests += ratio(float64(f.clients)*s.length, f.pause)
+	}
+	return int(requests)
+}
+
+// Capacity is how many calls at once the overloaded dependency can serve for each replica, which no
+// contender is told. It is 0 for a healthy kind.
+func (d *Draw) Capacity() float64 {
+	s := d.scenario()
+	return s.checks[0].capacity / float64(len(s.replicas))
+}
+
 // Suits reports whether c can carry this load. A client has no handler to stream or fan out from.
 func (d *Draw) Suits(c Contender) bool {
 	return !c.clientSide || !slices.ContainsFunc(d.scenario().flows, func(f *flow) bool { return f.style != plain })

@@ -55,10 +55,7 @@ func (r *run) play(line *timeline) {
 // sendAtRandom is a Poisson process. What it sends does not depend on what is answered.
 func (r *run) sendAtRandom(f *flow, random *rand.Rand) {
 	for i, step := range f.rates {
-		end := r.length
-		if i+1 < len(f.rates) {
-			end = min(end, f.rates[i+1].from)
-		}
+		end := f.endOfStep(i, r.length)
 		for at := step.from + random.ExpFloat64()/step.rate; at < end; at += random.ExpFloat64() / step.rate {
 			r.sleepUntil(at)
 			request, to := r.newRequest(f, random, at)

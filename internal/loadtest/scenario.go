@@ -111,6 +111,13 @@ func (f *flow) from(at seconds, rate float64) *flow {
 	return f
 }
 
+func (f *flow) endOfStep(i int, length seconds) seconds {
+	if i+1 < len(f.rates) {
+		return min(length, f.rates[i+1].from)
+	}
+	return length
+}
+
 // alter changes the work of a share of the requests that arrive from a time on.
 func (f *flow) alter(from seconds, share float64, change func(work) work) *flow {
 	usual := f.work
