@@ -3,7 +3,6 @@ package main
 import (
 	"sync/atomic"
 	"testing"
-	"time"
 )
 
 func TestEveryPoolRunsEveryJobBeforeTheClockStops(t *testing.T) {
@@ -20,18 +19,5 @@ func TestEveryPoolRunsEveryJobBeforeTheClockStops(t *testing.T) {
 				w.close()
 			}
 		}
-	}
-}
-
-func TestOnlyTimelyAnswersInsideTheWindowAreGoodput(t *testing.T) {
-	const s = time.Second
-	got := service{workers: 1}.summarize([]attempt{
-		{began: 0, work: s, took: s, ok: true},
-		{began: s, work: s, took: 2 * s, ok: true},
-		{began: 2 * s, work: s, took: s},
-		{began: 3 * s, work: s, took: 2 * s, ok: true},
-	})
-	if want := (outcome{goodput: 1.0 / 3, served: 0.5, p99: 2 * s, waitP99: s}); got != want {
-		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

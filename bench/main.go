@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"runtime/pprof"
@@ -24,7 +25,7 @@ func main() {
 	who := flag.String("who", "", "a regular expression for the contenders to run")
 	rounds := flag.Int("rounds", 9, "how many times each contender runs")
 	turn := flag.Duration("turn", 60*time.Millisecond, "about how long each of those runs is")
-	charts := flag.String("charts", "", "a folder to draw the charts in")
+	charts := flag.String("charts", "", "a folder to draw the chart in")
 	profile := flag.String("profile", "", "write CPU and mutex profiles to `PREFIX`.cpu.prof and PREFIX.mutex.prof")
 	flag.Parse()
 	log.SetFlags(0)
@@ -45,9 +46,8 @@ func main() {
 			headline = append(headline, results...)
 		}
 	}
-	overload := measureOverload(os.Stdout, rowFilter, whoFilter)
 	if *charts != "" {
-		check(drawCharts(*charts, headline, overload))
+		check(drawSpeedups(filepath.Join(*charts, "speed.svg"), headline))
 	}
 }
 
