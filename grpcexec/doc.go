@@ -1,8 +1,8 @@
-// Package grpcexec runs gRPC handlers and outgoing unary calls as jobs of an executor.
+// Package grpcexec runs gRPC handlers and outgoing calls as jobs of an executor.
 //
-// [UnaryServerInterceptor], [StreamServerInterceptor] and [UnaryClientInterceptor] take the same
-// options, whose names httpexec shares. A job is named for its full method, such as
-// "/shop.Orders/Get". Health checks go around the executor.
+// [UnaryServerInterceptor], [StreamServerInterceptor], [UnaryClientInterceptor] and
+// [StreamClientInterceptor] take options whose names httpexec shares. A job is named for its full
+// method, such as "/shop.Orders/Get". Health checks go around the executor.
 //
 // The chain sees Unknown, DeadlineExceeded, Internal, Unavailable and DataLoss as failures, and any
 // other code as a success. When a call does not run, or is cut short, it ends with:

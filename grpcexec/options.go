@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -28,6 +29,7 @@ type interceptor struct {
 	priority      func(context.Context, string) int
 	bypass        func(context.Context, string) bool
 	taskOptions   func(context.Context, string, any) []executor.TaskOption
+	hedger        *adapter.Hedger
 	propagation   bool
 	believes      bool // it has propagation, and is a server
 	poolHealth    bool
@@ -106,7 +108,7 @@ func WithRefusal(reply func(ctx context.Context, method string, st *status.Statu
 	}
 }
 
-// WithIdempotent declares full methods that [UnaryClientInterceptor] may send more than once. The
+// WithIdempotent declares full methods that a client may send more than once. The
 // leading slash is optional, and repeats of the option add to the list.
 func WithIdempotent(methods ...string) Option {
 	return func(i *interceptor) {
@@ -117,12 +119,27 @@ func WithIdempotent(methods ...string) Option {
 	}
 }
 
-// WithRetryCodes sets the codes after which [UnaryClientInterceptor] may repeat an idempotent call.
+// WithRetryCodes sets the codes after which a client may repeat an idempotent call.
 // The chain sees them as failures of such a call. The default is Unavailable.
 func WithRetryCodes(retry ...codes.Code) Option {
 	return func(i *interceptor) {
 		i.usage.Only(adapter.Client, "WithRetryCodes")
 		i.retryCodes = retry
+	}
+}
+
+// WithHedge makes a client send a second copy of a unary call that has had no answer for the given time,
+// if it may be repeated (see [WithIdempotent]). The first answer that is no failure wins, and the
+// other copy is cancelled. The two are one attempt to the layers, which never see the loser.
+//
+// A budget, for each job name and for all together, allows one hedge for every 12 calls. It starts
+// with one and saves up at most ten. The interceptor panics unless after is positive.
+//
+// Streams, and calls whose reply is not a proto.Message, are not hedged.
+func WithHedge(after time.Duration) Option {
+	return func(i *interceptor) {
+		i.usage.Only(adapter.Client, "WithHedge")
+		i.hedger = adapter.NewHedger(after, "grpcexec")
 	}
 }
 

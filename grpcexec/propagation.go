@@ -13,9 +13,9 @@ import (
 // number for none.
 const pushbackKey = "grpc-retry-pushback-ms"
 
-// propagate returns ctx with the labels of task in its outgoing metadata. gRPC sends the deadline.
-func propagate(ctx, task context.Context) context.Context {
-	md, ok := metadata.FromOutgoingContext(ctx)
+// propagate returns task with its labels in its outgoing metadata. gRPC sends the deadline.
+func propagate(task context.Context) context.Context {
+	md, ok := metadata.FromOutgoingContext(task)
 	if !ok {
 		md = metadata.MD{}
 	}
@@ -23,7 +23,7 @@ func propagate(ctx, task context.Context) context.Context {
 		md.Delete(key)
 		md.Set(key, values...)
 	})
-	return metadata.NewOutgoingContext(ctx, md)
+	return metadata.NewOutgoingContext(task, md)
 }
 
 // discourageRetry marks the call's ending if a call that its handler made has failed for good. Its

@@ -5,98 +5,136 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
+	"io"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/internal/adapter"
 )
 
-var errNoResponse = errors.New("httpexec: the RoundTripper returned neither a response nor an error")
+var errBodyTaken = errors.New("httpexec: a layer used a response whose body belongs to another caller; a body can be read only once")
 
 // A call is one outgoing request, over all its attempts.
 type call struct {
 	transport *transport
 	request   *http.Request
+	route     string
+	kind      adapter.Kind
 
-	sent     bool           // the request's own Body has been handed on
-	response *http.Response // the latest, until it is returned or discarded
-	failed   bool           // its status counts as a failure
-	err      error          // of the latest attempt that had no response
+	attempts int
+	latest   *trip // until its response is returned or discarded
+	first    trip  // here to save an allocation
 }
 
 // attempt is the job's task.
-func (c *call) attempt(task context.Context) error {
-	c.err = errNoResponse
-	ctx, cancel := context.WithCancelCause(lasting{c.request.Context(), context.WithoutCancel(task)})
-	r := c.request.WithContext(ctx)
-	if c.sent && hasBody(r) {
-		var err error
-		if r.Body, err = r.GetBody(); err != nil {
-			cancel(nil)
-			return executor.Permanent(fmt.Errorf("httpexec: replaying the request's body: %w", err))
+func (c *call) attempt(task context.Context) (*http.Response, error) {
+	if c.attempts == 0 {
+		c.first.call, c.first.body, c.latest = c, c.request.Body, &c.first
+	} else {
+		next := c.replay()
+		if next.verdict != nil {
+			return nil, next.verdict
 		}
+		c.latest.Discard()
+		c.latest = next
 	}
-	if c.transport.propagation {
-		propagate(task, r)
+	c.attempts++
+	if hedger := c.transport.hedger; hedger != nil && c.kind == adapter.Repeatable {
+		c.latest = adapter.Hedge(task, hedger, c.route, c.latest, c.replay)
+	} else {
+		c.latest.Send(task)
 	}
-	c.sent = true
-	c.discard()
-	if c.response, c.err = c.send(task, r, cancel); c.err != nil { //nolint:bodyclose // it is returned or discarded
-		return c.err
+	t := c.latest
+	if t.verdict == nil {
+		return t.response, nil
 	}
-	if c.failed = c.transport.failure(c.response.StatusCode); c.failed {
-		return failureOf(c.response)
+	if t.response != nil && c.kind == adapter.Repeatable && !executor.IsPermanent(t.verdict) {
+		bufferBody(task, t.response)
 	}
-	return nil
+	return nil, t.verdict
 }
 
-// send lets the task's context cancel r until the response's header has arrived, and no longer.
-func (c *call) send(task context.Context, r *http.Request, cancel context.CancelCauseFunc) (*http.Response, error) {
-	untie := context.AfterFunc(task, func() { cancel(context.Cause(task)) })
-	returned := false
-	defer func() {
-		if !returned {
-			cancel(nil)
-			closeBody(r)
+// replay returns another trip, which has already failed if the request's body cannot be had again.
+func (c *call) replay() *trip {
+	t := &trip{call: c, body: c.request.Body}
+	if hasBody(c.request) {
+		if t.body, t.err = c.request.GetBody(); t.err != nil {
+			t.verdict = adapter.CallersFault(fmt.Errorf("httpexec: replaying the request's body: %w", t.err))
 		}
-	}()
-	response, err := c.transport.base.RoundTrip(r)
-	returned = true
-	interrupted := !untie()
-	if err != nil || response == nil {
-		cancel(nil)
-		return nil, cmp.Or(adapter.Interruption(task), err, errNoResponse)
 	}
-	releaseWithBody(response, cancel)
-	if interrupted {
-		response.Body.Close()
-		return nil, adapter.Interruption(task)
-	}
-	if response.Request == r {
-		response.Request = c.request
-	}
-	return response, nil
+	return t
 }
 
-// discard gives up on the latest response, if there is one.
-func (c *call) discard() {
-	if c.response == nil {
-		return
+// conclude makes what RoundTrip returns of what the job did.
+func (c *call) conclude(response *http.Response, tail adapter.Tail, err error) (*http.Response, error) {
+	ctx, t := c.request.Context(), cmp.Or(c.latest, &c.first)
+	if err != nil {
+		adapter.NoteFailure(ctx, err, c.attempts, t.response != nil && discouraged(t.response))
 	}
-	if body, ok := c.response.Body.(*responseBody); ok {
-		body.drain()
+	switch {
+	case err == nil && response != nil && response != t.response:
+		return c.adopt(response)
+	case t.response != nil && (err == nil || t.verdict != nil && ctx.Err() == nil):
+		c.latest = nil
+		t.handOver(tail)
+		return t.response, nil
+	case t.marked && err == t.verdict: //nolint:errorlint // only if no layer has added to it
+		return nil, t.err // http.Client and its callers look at the error's own type
 	}
-	c.response.Body.Close()
-	c.response = nil
+	return nil, clientError(ctx, cmp.Or(err, t.verdict, adapter.ErrNoAnswer))
+}
+
+// adopt completes a response that a layer gave, as callers of a RoundTripper expect.
+func (c *call) adopt(answer *http.Response) (*http.Response, error) {
+	if body, ok := answer.Body.(*responseBody); ok && body.trip != c.latest {
+		return nil, errBodyTaken
+	}
+	response := *answer // the layer may give the same one to others
+	response.Request = c.request
+	if response.Header == nil {
+		response.Header = http.Header{}
+	}
+	if response.Body == nil {
+		response.Body = http.NoBody
+	}
+	if t := c.latest; t != nil && t.verdict == nil {
+		response.Body, c.latest = derivedBody{response.Body, t}, nil
+	}
+	return &response, nil
+}
+
+// withoutBody is what the layers see of a response that its caller already has.
+func withoutBody(response *http.Response) *http.Response {
+	shown := *response
+	shown.Header, shown.Trailer = response.Header.Clone(), nil
+	if shown.Body != http.NoBody {
+		shown.Body = takenBody{}
+	}
+	return &shown
+}
+
+type takenBody struct{}
+
+func (takenBody) Read([]byte) (int, error) { return 0, errBodyTaken }
+func (takenBody) Close() error             { return nil }
+
+// A derivedBody is a layer's answer to a request that had succeeded, and so may read from its body.
+type derivedBody struct {
+	io.ReadCloser
+	source *trip
+}
+
+func (b derivedBody) Close() error {
+	defer b.source.Discard()
+	return b.ReadCloser.Close()
 }
 
 // release closes what nobody else will.
 func (c *call) release() {
-	c.discard()
-	if !c.sent {
+	if c.latest != nil {
+		c.latest.Discard()
+	}
+	if c.attempts == 0 {
 		closeBody(c.request)
 	}
 }
@@ -105,46 +143,4 @@ func closeBody(r *http.Request) {
 	if r.Body != nil {
 		r.Body.Close()
 	}
-}
-
-// failureOf tells the chain that a response is a failure, and whether and when to try again.
-func failureOf(response *http.Response) error {
-	err := &StatusError{Code: response.StatusCode}
-	if err.Code == http.StatusNotImplemented || err.Code == http.StatusHTTPVersionNotSupported {
-		return executor.Permanent(err)
-	}
-	if after, ok := retryAfter(response.Header); ok {
-		return executor.RetryLater(err, after)
-	}
-	return err
-}
-
-// retryAfter reads a Retry-After of either form. A date is measured against the server's own clock,
-// if it sent a Date.
-func retryAfter(header http.Header) (time.Duration, bool) {
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil || errors.Is(err, strconv.ErrRange) {
-		return time.Duration(min(seconds, math.MaxInt32)) * time.Second, true
-	}
-	at, err := http.ParseTime(value)
-	if err != nil {
-		return 0, false
-	}
-	if now, err := http.ParseTime(header.Get("Date")); err == nil {
-		return at.Sub(now), true
-	}
-	return time.Until(at), true
-}
-
-// A lasting context has a task's values, such as its span, but the lifetime of the caller's context.
-type lasting struct {
-	context.Context
-	values context.Context
-}
-
-func (c lasting) Value(key any) any {
-	if value := c.values.Value(key); value != nil {
-		return value
-	}
-	return c.Context.Value(key) // lets the context package follow the caller without a goroutine
 }

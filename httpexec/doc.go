@@ -1,7 +1,7 @@
 // Package httpexec runs HTTP handlers and outgoing HTTP calls as jobs of an executor.
 //
 // [Middleware] wraps a handler, which keeps its goroutine and all that its ResponseWriter can do.
-// [Transport] wraps an http.RoundTripper. Both take the same options, whose names grpcexec shares.
+// [Transport] wraps an http.RoundTripper. Both take options whose names grpcexec shares.
 //
 // The chain sees a 5xx status as a [*StatusError], and any other as a success. When a handler does
 // not run, or is cut short before it writes, Middleware answers in its place:

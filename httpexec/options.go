@@ -3,6 +3,7 @@ package httpexec
 import (
 	"cmp"
 	"net/http"
+	"time"
 
 	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/internal/adapter"
@@ -20,6 +21,7 @@ type settings struct {
 	priority           func(*http.Request) int
 	bypass, idempotent func(*http.Request) bool
 	taskOptions        func(*http.Request) []executor.TaskOption
+	hedger             *adapter.Hedger
 	propagation        bool
 	believes           bool // it has propagation, and is a server
 	failure            func(status int) bool
@@ -99,6 +101,19 @@ func WithIdempotent(idempotent func(*http.Request) bool) Option {
 	return func(s *settings) {
 		s.usage.Only(adapter.Client, "WithIdempotent")
 		s.idempotent = idempotent
+	}
+}
+
+// WithHedge makes [Transport] send a second copy of a request that has had no answer for the given time,
+// if it may be repeated (see [WithIdempotent]). The first answer that is no failure wins, and the
+// other copy is cancelled. The two are one attempt to the layers, which never see the loser.
+//
+// A budget, for each job name and for all together, allows one hedge for every 12 calls. It starts
+// with one and saves up at most ten. Transport panics unless after is positive.
+func WithHedge(after time.Duration) Option {
+	return func(s *settings) {
+		s.usage.Only(adapter.Client, "WithHedge")
+		s.hedger = adapter.NewHedger(after, "httpexec")
 	}
 }
 

@@ -68,3 +68,5 @@ func discourageRetry(task context.Context, w http.ResponseWriter, status int) {
 func isRetryable(status int) bool {
 	return isServerError(status) || status == http.StatusTooManyRequests
 }
+
+func discouraged(response *http.Response) bool { return response.Header.Get(retryHeader) == "no" }

@@ -15,11 +15,21 @@ import (
 // http.DefaultTransport.
 //
 // The job ends when the response's header has arrived. From then on only the request's own context
-// limits the body, which must be closed as usual.
+// limits the body, which must be closed as usual. Once a host has broken off a body, its next jobs
+// stay open, parked, for up to a second of the body, and fail if that breaks too. After 20 good
+// bodies they end with the header again. Layers cannot read or replace the response of such a job.
 //
 // A retrying layer may repeat a request only if it is idempotent (see [WithIdempotent]) and has no
-// body or a GetBody; other jobs are Once. The layer is told the response's Retry-After. Responses
-// that are given up on are closed, and the last is returned as a response whatever its status.
+// body or a GetBody; other jobs are Once. The layer is told the response's Retry-After. It does not
+// repeat a request after 501, 505 or a bad certificate. A failure that may be retried is read into
+// memory, for at most 256 KiB and 100 ms, so that its connection is free during the backoff. The last
+// response is returned whole, whatever its status.
+//
+// A request that net/http will not send, or whose own body fails or stalls, is not retried and is
+// not held against the host. Nor is the host blamed when this machine has no socket left.
+//
+// The job's result is an *http.Response, so a layer such as policies.Fallback can supply one. A body
+// can be read only once: a layer that keeps responses must give each caller a new one.
 //
 // A refused request is not sent, and its error matches executor.ErrRejected.
 //
@@ -45,28 +55,21 @@ type transport struct {
 	settings
 	executor *executor.Executor
 	base     http.RoundTripper
+	suspects adapter.Suspects
 }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.URL == nil || t.bypasses(r) { // base has the error for a request without a URL
 		return t.base.RoundTrip(r)
 	}
-	c := &call{transport: t, request: r}
+	c := &call{transport: t, request: r, kind: adapter.Outgoing}
 	defer c.release()
-	kind := adapter.Outgoing
 	if (!hasBody(r) || r.GetBody != nil) && t.idempotent(r) {
-		kind = adapter.Repeatable
+		c.kind = adapter.Repeatable
 	}
-	err := t.labels(r).Do(r.Context(), t.executor, kind, c.attempt)
-	switch {
-	case c.response != nil && (err == nil || c.failed && r.Context().Err() == nil):
-		response := c.response
-		c.response = nil
-		return response, nil
-	case err == nil: // a layer swallowed the error, but has no response to put in its place
-		err = c.err
-	}
-	return nil, clientError(r.Context(), err)
+	labels := t.labels(r)
+	c.route = labels.Route
+	return c.conclude(adapter.Open(r.Context(), t.executor, &t.suspects, labels, c.kind, c.attempt, withoutBody))
 }
 
 // clientError gives err what callers of an http.Client look for: their context's cause, and Timeout.

@@ -58,8 +58,12 @@ func WatchExhaustion(ctx context.Context) context.Context {
 	return context.WithValue(ctx, exhaustionKey{}, new(atomic.Bool))
 }
 
-// Exhaust notes that an outgoing call has failed for good: it was refused, or was retried in vain.
-func Exhaust(ctx context.Context) {
+// NoteFailure is told that the job of an outgoing call has failed with err. The call has failed for
+// good if it was refused, was retried in vain, or its server said not to retry.
+func NoteFailure(ctx context.Context, err error, attempts int, discouraged bool) {
+	if _, refused := executor.RetryAfter(err); !refused && attempts == 1 && !discouraged {
+		return
+	}
 	if exhausted, ok := ctx.Value(exhaustionKey{}).(*atomic.Bool); ok {
 		exhausted.Store(true)
 	}
