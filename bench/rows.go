@@ -99,9 +99,10 @@ func sections() []section {
 		}},
 		{"Services", false, []row{
 			{"HTTP middleware", "", usual, httpServers(callHandler)},
-			{"HTTP transport", "", usual, httpClients},
+			{"HTTP transport", "1.5x", usual, httpClients(answerAtOnce{})},
+			{"HTTP transport, cancellable and with a body", "", usual, httpClients(answerWithBody{})},
 			{"gRPC server interceptor", "", usual, grpcServers(callInterceptor)},
-			{"gRPC client interceptor", "", usual, grpcClients},
+			{"gRPC client interceptor", "2x", usual, grpcClients},
 			{"HTTP on loopback, 16 clients", "", of(16, 8), httpServers(serveHandler)},
 			{"gRPC on loopback, 16 clients", "", of(16, 8), grpcServers(serveInterceptor)},
 		}},

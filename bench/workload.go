@@ -55,6 +55,13 @@ func (w *workload) executor(opts ...executor.Option) *executor.Executor {
 	return e
 }
 
+// unsized returns a pool with no size and no options.
+func (w *workload) unsized() *executor.Executor {
+	e := must(executor.New())
+	w.onClose(func() { check(e.Close()) })
+	return e
+}
+
 // The one task, in the forms that the contenders take.
 
 func (w *workload) plain() {
