@@ -72,9 +72,10 @@ func (end *ending) blame(err error) error {
 	return err
 }
 
-// blamePanic is deferred around a handler. A panic that follows a fault of the client's is the client's.
-func (end *ending) blamePanic(link *adapter.Link) {
-	if end.returned || adapter.Interruption(end.caller) == nil && (link == nil || !link.Broken()) {
+// blamePanic is deferred around a handler. A panic is the client's fault if the call had ended, as it
+// does when a message cannot be received.
+func (end *ending) blamePanic() {
+	if end.returned || adapter.Interruption(end.caller) == nil {
 		return
 	}
 	if value := recover(); value != nil {

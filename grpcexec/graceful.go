@@ -46,7 +46,7 @@ func (g Graceful) Serve(ctx context.Context, server *grpc.Server, listener net.L
 				g.Health.Shutdown()
 			}
 		},
-		Drain: func(ctx context.Context) error { return within(ctx, server.GracefulStop) },
+		Drain: func(ctx context.Context) { within(ctx, server.GracefulStop) },
 		Close: func() { go server.Stop() }, // with grpc.WaitForHandlers it may never return
 	}.Run(ctx, pools)
 	_ = listener.Close() // in case the server never took it over
@@ -57,7 +57,7 @@ func (g Graceful) Serve(ctx context.Context, server *grpc.Server, listener net.L
 }
 
 // within calls f, and waits for it until ctx ends.
-func within(ctx context.Context, f func()) error {
+func within(ctx context.Context, f func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -65,8 +65,6 @@ func within(ctx context.Context, f func()) error {
 	}()
 	select {
 	case <-done:
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

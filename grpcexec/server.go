@@ -59,7 +59,7 @@ func newUnaryCall(i *interceptor) *unaryCall {
 	c := new(unaryCall)
 	c.task = func(task context.Context) (any, error) {
 		c.ran, c.err = true, errPanicked
-		defer c.blamePanic(nil)
+		defer c.blamePanic()
 		c.response, c.err = c.handler(task, c.request)
 		c.returned = true
 		responded := c.err == nil && !isNil(c.response)

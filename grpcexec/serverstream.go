@@ -75,7 +75,7 @@ func (s *serverStream) run(task context.Context, service any, handler grpc.Strea
 	s.task, s.link = task, adapter.NewLink(task, s.abort)
 	s.ran, s.err = true, errPanicked
 	defer s.link.Close()
-	defer s.blamePanic(s.link)
+	defer s.blamePanic()
 	s.err = handler(service, s)
 	s.returned = true
 	if stall := s.link.Close(); stall != nil {
@@ -87,7 +87,7 @@ func (s *serverStream) run(task context.Context, service any, handler grpc.Strea
 	endedEarly := s.drained.Load() && errors.Is(s.err, io.EOF)
 	keptOpen := s.sent.Load() && errors.Is(task.Err(), context.DeadlineExceeded)
 	err := s.blame(s.interceptor.result(task, &s.ending, s.sent.Load()))
-	if s.link.Broken() || endedEarly || keptOpen {
+	if endedEarly || keptOpen {
 		return executor.Blame(executor.Client, err)
 	}
 	return err
@@ -123,8 +123,6 @@ func (s *serverStream) RecvMsg(m any) (err error) {
 	s.link.Wait(adapter.Read, func() { err = s.ServerStream.RecvMsg(m) })
 	if errors.Is(err, io.EOF) {
 		s.drained.Store(true)
-	} else if err != nil {
-		s.link.Break()
 	}
 	return err
 }

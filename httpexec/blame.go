@@ -26,7 +26,7 @@ func (c *incoming) blame(err error) error {
 func (c *incoming) clientAtFault() bool {
 	w := &c.exchange.writer
 	switch {
-	case w.link != nil && w.link.Broken(), w.exceededLimit():
+	case w.broken, w.body != nil && w.body.broken.Load(), w.exceededLimit():
 		return true
 	case w.status == http.StatusNotImplemented, w.status == http.StatusHTTPVersionNotSupported:
 		return true

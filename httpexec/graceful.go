@@ -47,17 +47,24 @@ func (g Graceful) Serve(ctx context.Context, server *http.Server, listener net.L
 	if g.ReadyPath != "" {
 		server.Handler = ready
 	}
+	fresh, served := watchNewConns(server), make(chan struct{})
 	err := adapter.Graceful{
 		Delay: g.Delay, Grace: g.Grace, StreamGrace: g.StreamGrace,
 		Serve: func() error {
+			defer close(served)
 			if server.TLSConfig != nil {
 				return server.ServeTLS(listener, "", "")
 			}
 			return server.Serve(listener)
 		},
 		Unready: func() { ready.stopping.Store(true) },
-		Drain:   server.Shutdown,
-		Close:   func() { _ = server.Close() },
+		Drain: func(ctx context.Context) {
+			_ = listener.Close()
+			<-served
+			fresh.settle()
+			_ = server.Shutdown(ctx) // its errors are ctx's, and that of the closed listener
+		},
+		Close: func() { _ = server.Close() },
 	}.Run(ctx, pools)
 	_ = listener.Close() // in case the server never took it over
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,6 +28,7 @@ func (p protocol) serveUntil(t *testing.T, g httpexec.Graceful, pool *check.Pool
 }
 
 func TestStoppingEndsStreamsAndLetsRequestsFinish(t *testing.T) {
+	t.Parallel()
 	overBothProtocols(t, func(t *testing.T, p protocol) {
 		pool, started, streamEnded := check.NewPool(t), make(chan bool), make(chan bool)
 		g := httpexec.Graceful{Grace: time.Hour, StreamGrace: time.Millisecond}
@@ -56,6 +58,7 @@ func TestStoppingEndsStreamsAndLetsRequestsFinish(t *testing.T) {
 }
 
 func TestStoppingEndsAResponseThatKeepsFlushingEvenIfItsClientHasStalled(t *testing.T) {
+	t.Parallel()
 	overBothProtocols(t, func(t *testing.T, p protocol) {
 		g, stalling := httpexec.Graceful{Grace: time.Hour, StreamGrace: time.Millisecond}, make(chan bool)
 		s, stop, stopped := p.serveUntil(t, g, check.NewPool(t), func(w http.ResponseWriter, _ *http.Request) {
@@ -84,11 +87,32 @@ func flood(w io.Writer) (err error) {
 }
 
 func TestStoppingClosesHijackedConnections(t *testing.T) {
+	t.Parallel()
 	s, stop, stopped := http1.serveUntil(t, httpexec.Graceful{Grace: time.Hour, StreamGrace: time.Millisecond}, check.NewPool(t), upgrade(t))
 	conn := s.dial("GET / HTTP/1.1\r\nHost: x\r\n\r\n")
 	_, err := conn.Read(make([]byte, 1))
 	check.Must(t, err)
 	stop()
+	check.Must(t, check.Receive(t, stopped))
+}
+
+func TestStoppingServesAConnectionThatWasJustAcceptedAndClosesASilentOne(t *testing.T) {
+	t.Parallel()
+	s, stop, stopped := http1.serveUntil(t, httpexec.Graceful{Grace: time.Hour}, check.NewPool(t), replying(204))
+	late, silent := s.dial(""), s.dial("")
+	s.expect("GET /", 204) // connections are accepted in order
+	stop()
+	check.Eventually(t, "the listener to close", func() bool {
+		conn, err := net.Dial("tcp", s.addr)
+		return err != nil || conn.Close() != nil
+	})
+	fmt.Fprint(late, "GET / HTTP/1.1\r\nHost: x\r\n\r\n")
+	for conn, want := range map[net.Conn]string{late: "HTTP/1.1 204 No Content", silent: ""} {
+		text, err := io.ReadAll(conn)
+		check.Must(t, err)
+		line, _, _ := strings.Cut(string(text), "\r")
+		check.Equal(t, "reply", line, want)
+	}
 	check.Must(t, check.Receive(t, stopped))
 }
 
@@ -103,6 +127,7 @@ func (s *site) dial(text string) net.Conn {
 }
 
 func TestReadinessTurnsFalseWhileRequestsAreStillServed(t *testing.T) {
+	t.Parallel()
 	pool := check.NewPool(t).Saturate()
 	s, stop, stopped := http1.serveUntil(t, httpexec.Graceful{ReadyPath: "/readyz", Delay: 2 * time.Second}, pool, replying(204))
 	s.expect("GET /readyz", 200)
@@ -114,6 +139,7 @@ func TestReadinessTurnsFalseWhileRequestsAreStillServed(t *testing.T) {
 }
 
 func TestRequestThatOutlastsTheGraceIsCancelledAndAnswered(t *testing.T) {
+	t.Parallel()
 	pool := check.NewPool(t)
 	s, stop, stopped := http1.serveUntil(t, httpexec.Graceful{Grace: time.Millisecond}, pool, untilCanceled)
 	replies := s.start(s.request(t.Context(), "GET /"))
@@ -124,6 +150,7 @@ func TestRequestThatOutlastsTheGraceIsCancelledAndAnswered(t *testing.T) {
 }
 
 func TestServeUsesTheServersTLSConfig(t *testing.T) {
+	t.Parallel()
 	certified := httptest.NewTLSServer(nil)
 	certified.Close()
 	ctx, stop := context.WithCancel(t.Context())
@@ -136,6 +163,7 @@ func TestServeUsesTheServersTLSConfig(t *testing.T) {
 }
 
 func TestServerThatFailsStopsItsExecutorAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	pool, listener := check.NewPool(t), check.Listen(t)
 	listener.Close()
 	err := httpexec.Graceful{}.Serve(t.Context(), &http.Server{}, listener, pool.Executor)
@@ -144,6 +172,7 @@ func TestServerThatFailsStopsItsExecutorAndSaysWhy(t *testing.T) {
 }
 
 func TestServeNamesWhatIsWrongWithItsArguments(t *testing.T) {
+	t.Parallel()
 	e, listener := check.NewPool(t).Executor, check.Listen(t)
 	for want, err := range map[string]error{
 		"the server or the listener is nil":                                   httpexec.Graceful{}.Serve(t.Context(), nil, listener, e),

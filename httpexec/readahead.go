@@ -38,10 +38,11 @@ type readAhead struct {
 	err     error
 }
 
-// startReadAhead returns nil for a request without a body, and for an HTTP/1 body that is large, is
-// streamed, belongs to another protocol, or is not sent until the handler asks for it.
+// startReadAhead returns nil for a request without a body; for one with trailers, which would be
+// filled in while the handler may be looking; and for an HTTP/1 body that is large, is streamed,
+// belongs to another protocol, or is not sent until the handler asks for it.
 func startReadAhead(w http.ResponseWriter, r *http.Request, held *atomic.Int64) *readAhead {
-	if r.ContentLength == 0 || r.Body == nil {
+	if r.ContentLength == 0 || r.Body == nil || len(r.Trailer) > 0 {
 		return nil
 	}
 	limit := math.MaxInt

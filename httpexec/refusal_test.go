@@ -130,3 +130,23 @@ func TestShutdownNowAnswersRunningAndQueuedRequests(t *testing.T) {
 	check.Equal(t, "statuses", [2]int{a.status, b.status}, [2]int{503, 503})
 	check.Equal(t, "Retry-After, for the one that never ran", a.header.Get("Retry-After")+b.header.Get("Retry-After"), "1")
 }
+
+func TestReplyInTheHandlersPlaceHasTheHeadersOfOuterMiddlewareAlone(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, p protocol) {
+		pool := check.NewPool(t, policies.Timeout(time.Millisecond))
+		inner := handle(httpexec.Middleware(pool.Executor), func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Encoding", "gzip")
+			w.Header().Set("Etag", "1")
+			w.Header().Add("Vary", "Accept-Encoding")
+			w.Header().Del("X-Request-Id")
+			<-r.Context().Done()
+		})
+		got := p.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Vary", "Origin")
+			w.Header().Set("X-Request-Id", "7")
+			inner.ServeHTTP(w, r)
+		})).expect("GET /", 504)
+		check.Equal(t, "body", got.body, "request timed out\n")
+		check.Equal(t, "headers", fmt.Sprint(got.header["Etag"], got.header["Vary"], got.header["X-Request-Id"]), "[] [Origin] [7]")
+	})
+}

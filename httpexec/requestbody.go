@@ -15,6 +15,7 @@ type requestBody struct {
 	source io.ReadCloser
 	link   *adapter.Link
 	ended  atomic.Bool
+	broken atomic.Bool // by the client
 
 	// atLimit says that the latest read filled a buffer which its caller had cut short. Nothing else
 	// shows that an http.MaxBytesReader further in has met its limit: it tells only net/http's own
@@ -38,7 +39,7 @@ func (b *requestBody) Read(p []byte) (n int, err error) {
 	if err == io.EOF {
 		b.ended.Store(true)
 	} else if isClientsError(err) {
-		b.link.Break()
+		b.broken.Store(true)
 	}
 	return n, err
 }

@@ -3,7 +3,10 @@ package httpexec_test
 import (
 	"context"
 	"fmt"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
@@ -106,4 +109,30 @@ func TestOneTraceRunsFromClientJobToBackgroundJob(t *testing.T) {
 	check.Equal(t, "the job that outlived the request", server.Next(executor.Succeeded).Name, "background")
 	check.Equal(t, "trace", traces.Lineage(5),
 		"internal "+s.addr+" > client HTTP GET > server "+orderRoute+" > internal "+orderRoute+" > internal background")
+}
+
+func TestLogSaysOnceHowToTellRoutesApart(t *testing.T) {
+	mux := muxOf(orderRoute, showID)
+	for name, c := range map[string]struct {
+		arrange func(*executor.Executor) http.Handler
+		lines   int
+	}{
+		"hidden":       {func(e *executor.Executor) http.Handler { return handle(httpexec.Middleware(e), mux.ServeHTTP) }, 1},
+		"given a copy": {func(e *executor.Executor) http.Handler { return httpexec.Middleware(e)(http.MaxBytesHandler(mux, 1)) }, 1},
+		"in a mux, hidden": {func(e *executor.Executor) http.Handler {
+			return muxOf("/", handle(httpexec.Middleware(e), mux.ServeHTTP))
+		}, 1},
+		"before the mux": {arrangements["before the mux"], 0},
+		"behind the mux": {arrangements["behind the mux"], 0},
+		"with MuxRoute":  {arrangements["apart from the mux"], 0},
+	} {
+		var logged strings.Builder
+		defer log.SetOutput(log.Writer())
+		log.SetOutput(&logged)
+		h := c.arrange(check.NewPool(t).Executor)
+		for _, path := range []string{"/orders/7", "/nowhere", "/orders/8", "/orders/9"} {
+			h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
+		}
+		check.Equal(t, "hints when "+name, strings.Count(logged.String(), "MuxRoute"), c.lines)
+	}
 }

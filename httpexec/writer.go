@@ -2,6 +2,7 @@ package httpexec
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"net/http"
@@ -34,6 +35,7 @@ type writer struct {
 	outerHeader http.Header
 
 	http1, headerSaved bool
+	broken             bool // a write failed through the client's fault
 }
 
 // expose returns w as the handler gets it: an http.Hijacker only if the connection can be hijacked.
@@ -64,7 +66,7 @@ func (w *writer) interrupt(_ error, writing bool) {
 func (w *writer) send(write func() error) (err error) {
 	w.linked().Wait(adapter.Write, func() { err = write() })
 	if isClientsError(err) {
-		w.link.Break()
+		w.broken = true
 	}
 	return err
 }
@@ -161,21 +163,18 @@ var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // ReadFrom keeps sendfile in reach. Any other source may be a slow dependency, so only the writes are
 // parked. A copy of nothing sends no header.
-func (w *writer) ReadFrom(source io.Reader) (int64, error) {
+func (w *writer) ReadFrom(source io.Reader) (n int64, err error) {
 	if isFile(source) {
 		return w.copyParked(source)
 	}
 	buffer := copyBuffers.Get().(*[32 << 10]byte)
 	defer copyBuffers.Put(buffer)
 	to := struct{ io.Writer }{w}
-	n, err := io.CopyBuffer(to, io.LimitReader(source, sniffLength), buffer[:])
-	if err != nil || n < sniffLength {
-		return n, err
-	}
-	if _, direct := w.ResponseWriter.(io.ReaderFrom); direct && w.held == nil {
-		if err := w.flush(); isClientsError(err) {
+	if _, ok := w.ResponseWriter.(io.ReaderFrom); ok {
+		if n, err = io.CopyBuffer(to, io.LimitReader(source, sniffLength), buffer[:]); err != nil || n < sniffLength {
 			return n, err
 		}
+		_ = w.flush() // the next write meets any error again
 	}
 	rest, err := io.CopyBuffer(to, source, buffer[:])
 	return n + rest, err
@@ -219,7 +218,7 @@ func (w *writer) FlushError() error {
 func (w *writer) flush() error {
 	w.release()
 	err := w.send(http.NewResponseController(w.ResponseWriter).Flush)
-	if err == nil {
+	if !errors.Is(err, http.ErrNotSupported) {
 		w.begin(http.StatusOK)
 		w.unflushed = 0
 	}

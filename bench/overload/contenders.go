@@ -81,7 +81,7 @@ func sweep(t *testing.T, d *loadtest.Draw) (best loadtest.Result) {
 	sizes := []int{ceiling, 1024, 128}
 	if capacity := d.Capacity(); capacity > 0 {
 		sizes = nil
-		for _, multiple := range []float64{1.25, 1, 1.6, 2.2, 4, 0.7, 0.4, 0.2, 10, 40} {
+		for _, multiple := range []float64{1.25, 1, 1.6, 2.2, 4, 0.7, 0.4, 0.2} {
 			if size := int(math.Ceil(multiple * capacity)); !slices.Contains(sizes, size) {
 				sizes = append(sizes, size)
 			}

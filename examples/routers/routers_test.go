@@ -88,6 +88,34 @@ func TestEveryRouterAnswersAndReportsAlike(t *testing.T) {
 	}
 }
 
+func TestEveryRoutersHandlerWakesFromAStalledClient(t *testing.T) {
+	for _, a := range arrangements {
+		t.Run(a.name, func(t *testing.T) {
+			t.Parallel()
+			pool := check.NewPool(t, policies.Timeout(time.Millisecond))
+			server := httptest.NewServer(a.build(pool.Executor, func(w http.ResponseWriter, _ *http.Request, _ string) {
+				for block, err := make([]byte, 256<<10), error(nil); err == nil; {
+					_, err = w.Write(block)
+				}
+			}))
+			defer server.Close()
+			if response, err := server.Client().Get(server.URL + "/api/orders/7"); err == nil {
+				defer response.Body.Close()
+			}
+			pool.Next(executor.Failed).Blames(t, executor.Client)
+		})
+	}
+}
+
+func TestGinKeepsItsOwnRepliesAndLetsAStatusChange(t *testing.T) {
+	engine := newGin(func(w http.ResponseWriter, _ *http.Request, _ string) {
+		w.WriteHeader(http.StatusInternalServerError)
+		w.WriteHeader(http.StatusAccepted)
+	}, ginMiddleware(check.NewPool(t).Executor))
+	check.Equal(t, "reply", send(t, engine, http.MethodGet, "/api/orders/7"), "202 ")
+	check.Equal(t, "reply", send(t, engine, http.MethodGet, "/nowhere"), "404 404 page not found")
+}
+
 func TestRefusedRequestNeverReachesItsHandler(t *testing.T) {
 	for _, a := range arrangements {
 		handler := a.build(check.NewPool(t).Saturate().Executor, func(http.ResponseWriter, *http.Request, string) {

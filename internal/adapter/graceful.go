@@ -25,8 +25,8 @@ type Graceful struct {
 
 	Serve   func() error
 	Unready func()
-	Drain   func(context.Context) error // stops listening, and waits for the connections to finish
-	Close   func()                      // closes those that are left
+	Drain   func(context.Context) // stops listening, and waits for the connections to finish
+	Close   func()                // closes those that are left
 }
 
 // streamEnds holds the streamEnd of each executor that a Graceful is running. The wrappers are built
@@ -94,7 +94,7 @@ func (g Graceful) stop(pools []*executor.Executor, ends []*streamEnd) error {
 	defer cancel()
 
 	// A client that will not take its reply is no reason to report a failure.
-	if g.Drain(replies) != nil {
+	if g.Drain(replies); replies.Err() != nil {
 		g.Close()
 	}
 	var errs []error

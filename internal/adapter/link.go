@@ -32,7 +32,6 @@ type Link struct {
 
 	waiting [2]atomic.Int32 // calls under way, by Direction
 	watched atomic.Bool     // a check is due, by the timer or by the end of task
-	broken  atomic.Bool
 
 	mu      sync.Mutex // held during interrupt, so that none comes after Close
 	timer   *time.Timer
@@ -96,12 +95,6 @@ func (l *Link) check() {
 	l.interrupt(l.stall, writing)
 	l.timer.Reset(LastChance)
 }
-
-// Break notes that a call failed through the client's fault.
-func (l *Link) Break() { l.broken.Store(true) }
-
-// Broken reports whether Break was called.
-func (l *Link) Broken() bool { return l.broken.Load() }
 
 // Close is called when the handler has returned. If a call was interrupted, it returns why, as the
 // client's fault.
