@@ -72,7 +72,7 @@ type serverStream struct {
 
 func (s *serverStream) run(task context.Context, service any, handler grpc.StreamHandler) error {
 	executor.BeginStream(task)
-	s.task, s.link = task, adapter.NewLink(task, s.abort)
+	s.task, s.link = task, adapter.NewLink(task, s.caller, s.abort)
 	s.ran, s.err = true, errPanicked
 	defer s.link.Close()
 	defer s.blamePanic()

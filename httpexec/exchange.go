@@ -25,7 +25,8 @@ func (c *incoming) newExchange(task context.Context) *exchange {
 	x := new(exchange)
 	x.request = *c.r.WithContext(task)
 	w := &x.writer
-	w.ResponseWriter, w.task, w.failure, w.http1 = c.w, task, c.failure, c.r.ProtoMajor == 1
+	w.ResponseWriter, w.task, w.request = c.w, task, c.r.Context()
+	w.failure, w.http1 = c.failure, c.r.ProtoMajor == 1
 	if c.r.Body != nil && c.r.Body != http.NoBody {
 		w.body = &requestBody{source: c.r.Body, link: w.linked()}
 		if c.ahead != nil && c.ahead.stop() {

@@ -21,8 +21,8 @@ const (
 // request's way through the executor.
 type writer struct {
 	http.ResponseWriter
-	task    context.Context
-	failure func(status int) bool
+	task, request context.Context
+	failure       func(status int) bool
 
 	status    int // 0 until the handler has given one
 	unflushed int // bytes written since the last Flush
@@ -48,7 +48,7 @@ func (w *writer) expose() http.ResponseWriter {
 
 func (w *writer) linked() *adapter.Link {
 	if w.link == nil {
-		w.link = adapter.NewLink(w.task, w.interrupt)
+		w.link = adapter.NewLink(w.task, w.request, w.interrupt)
 	}
 	return w.link
 }

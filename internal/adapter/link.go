@@ -27,8 +27,8 @@ const (
 // A Link carries a handler's calls that wait for its client. It parks the task during each, and
 // interrupts one that outlasts the task's context, which neither net/http nor gRPC does.
 type Link struct {
-	task      context.Context
-	interrupt func(cause error, writing bool)
+	task, request context.Context
+	interrupt     func(cause error, writing bool)
 
 	waiting [2]atomic.Int32 // calls under way, by Direction
 	watched atomic.Bool     // a check is due, by the timer or by the end of task
@@ -40,9 +40,10 @@ type Link struct {
 	closed  bool
 }
 
-// NewLink returns the link of a task. interrupt must make the calls under way return.
-func NewLink(task context.Context, interrupt func(cause error, writing bool)) *Link {
-	return &Link{task: task, interrupt: interrupt}
+// NewLink returns the link of a task. interrupt must make the calls under way return. It is not called
+// if the request's own context ended the task: that interrupts nothing in an unwrapped server either.
+func NewLink(task, request context.Context, interrupt func(cause error, writing bool)) *Link {
+	return &Link{task: task, request: request, interrupt: interrupt}
 }
 
 // Wait makes a call that may wait for the client.
@@ -87,6 +88,9 @@ func (l *Link) check() {
 		return
 	}
 	if l.stall == nil { // interrupting ends the request's context, which would hide the cause
+		if l.request.Err() != nil {
+			return
+		}
 		l.stall = Interruption(l.task)
 		if cause := context.Cause(l.task); !errors.Is(l.stall, cause) {
 			l.stall = fmt.Errorf("%w: %w", cause, l.stall)
