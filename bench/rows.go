@@ -98,13 +98,16 @@ func sections() []section {
 			{"traced and metered", "2x; 1.1x the floor", usual, traced(sdktrace.AlwaysSample())},
 		}},
 		{"Services", false, []row{
-			{"HTTP middleware", "", usual, httpServers(callHandler)},
+			{"HTTP middleware", "2x", usual, httpServers(callHandler)},
+			{"HTTP middleware, around the mux", "2x", usual, httpMuxes},
+			{"HTTP middleware, refusing", "2x", usual, httpRefusals},
 			{"HTTP transport", "1.5x", usual, httpClients(answerAtOnce{})},
 			{"HTTP transport, cancellable and with a body", "", usual, httpClients(answerWithBody{})},
-			{"gRPC server interceptor", "", usual, grpcServers(callInterceptor)},
+			{"gRPC server interceptor", "2x", usual, grpcServers(callInterceptor)},
+			{"gRPC server interceptor, refusing", "2x", usual, grpcRefusals},
 			{"gRPC client interceptor", "2x", usual, grpcClients},
-			{"HTTP on loopback, 16 clients", "", of(16, 8), httpServers(serveHandler)},
-			{"gRPC on loopback, 16 clients", "", of(16, 8), grpcServers(serveInterceptor)},
+			{"HTTP on loopback, 16 clients", "within 3% of the floor", of(16, 16), httpServers(serveHandler)},
+			{"gRPC on loopback, 16 clients", "within 3% of the floor", of(16, 16), grpcServers(serveInterceptor)},
 		}},
 	}
 }
