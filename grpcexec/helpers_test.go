@@ -11,6 +11,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	pb "google.golang.org/grpc/interop/grpc_testing"
@@ -112,11 +113,14 @@ func listen(t *testing.T, behave behaviour, opts ...grpc.ServerOption) (address 
 	server := grpc.NewServer(append(opts, grpc.WaitForHandlers(true))...)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	t.Cleanup(server.Stop)
-	return start(server, behave)
+	pb.RegisterTestServiceServer(server, service{behave: behave})
+	listener := check.Listen(t)
+	go func() { _ = server.Serve(listener) }()
+	return listener.Addr().String()
 }
 
 func dial(t *testing.T, address string, opts ...grpc.DialOption) *grpc.ClientConn {
-	conn, err := grpc.NewClient(address, append(opts, plaintext)...)
+	conn, err := grpc.NewClient(address, append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
 	check.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
