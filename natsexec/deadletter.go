@@ -3,7 +3,6 @@ package natsexec
 import (
 	"context"
 	"maps"
-	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,49 +21,56 @@ const (
 	crashes    reason = "crashes"
 )
 
-// maxHeaderSize is JetStream's limit on all the headers of a message.
-const maxHeaderSize = math.MaxUint16
+// The headers that a dead letter adds to its job's.
+const (
+	deadSubjectHeader   = "Penstock-Dead-Subject"
+	deadReasonHeader    = "Penstock-Dead-Reason"
+	deadErrorHeader     = "Penstock-Dead-Error"
+	deadFailuresHeader  = "Penstock-Dead-Failures"
+	deadIDHeader        = "Penstock-Dead-Id"
+	deadOversizedHeader = "Penstock-Dead-Oversized"
+)
 
 // sendDeadLetter returns once a copy of msg, and what r says about it, are stored.
 func (q *Queue) sendDeadLetter(ctx context.Context, msg jetstream.Msg, key string, r record) error {
 	verdict := nats.Header{
-		jetstream.MsgIDHeader:    {key}, // sending it twice stores it once
-		"Penstock-Dead-Subject":  {plainText(msg.Subject())},
-		"Penstock-Dead-Reason":   {string(r.Reason)},
-		"Penstock-Dead-Error":    {r.Error},
-		"Penstock-Dead-Failures": {strconv.Itoa(r.Failures)},
+		jetstream.MsgIDHeader: {key}, // sending it twice stores it once
+		deadSubjectHeader:     {plainText(msg.Subject())},
+		deadReasonHeader:      {string(r.Reason)},
+		deadErrorHeader:       {r.Error},
+		deadFailuresHeader:    {strconv.Itoa(r.Failures)},
 	}
 	if id := readHeaders(msg.Headers()).id; id != "" {
-		verdict.Set("Penstock-Dead-Id", plainText(id))
+		verdict.Set(deadIDHeader, plainText(id))
 	}
-	letter := copyOf(msg, q.subject("dead"))
+	letter := &nats.Msg{Subject: q.subject("dead"), Header: jobHeaders(msg.Headers()), Data: msg.Data()}
 	maps.Copy(letter.Header, verdict)
-	if size := sizeOf(letter); size > q.sizeLimit(q.dead) || size-len(letter.Data) > maxHeaderSize {
+	if !q.fits(letter, q.dead) {
 		// The job fitted by itself, so it goes by itself, and the letter says where.
-		stored, err := q.js.PublishMsg(ctx, copyOf(msg, q.subject("oversized")))
+		stored, err := q.put(ctx, &nats.Msg{Subject: q.subject("oversized"), Header: jobHeaders(msg.Headers()), Data: msg.Data()})
 		if err != nil {
 			return err
 		}
-		verdict.Set("Penstock-Dead-Oversized", strconv.FormatUint(stored.Sequence, 10))
+		verdict.Set(deadOversizedHeader, strconv.FormatUint(stored.Sequence, 10))
 		letter.Header, letter.Data = verdict, nil
 	}
-	_, err := q.js.PublishMsg(ctx, letter)
+	_, err := q.put(ctx, letter)
 	return err
 }
 
 // headerName matches what the client agrees to send, which is less than it will receive.
 var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 
-// copyOf leaves out the headers that are orders to the server, such as Nats-Expected-Stream, and
-// those of an earlier dead letter.
-func copyOf(msg jetstream.Msg, subject string) *nats.Msg {
-	c := nats.NewMsg(subject)
-	c.Data = msg.Data()
-	for name, values := range msg.Headers() {
+// jobHeaders leaves out the headers that are orders to the server, such as Nats-Expected-Stream, and
+// those of an earlier dead letter or requeue.
+func jobHeaders(all nats.Header) nats.Header {
+	own := nats.Header{}
+	for name, values := range all {
 		lower := strings.ToLower(name)
-		if headerName.MatchString(name) && !strings.HasPrefix(lower, "nats-") && !strings.HasPrefix(lower, "penstock-dead-") {
-			c.Header[name] = values
+		added := strings.HasPrefix(lower, "nats-") || strings.HasPrefix(lower, "penstock-dead-") || strings.EqualFold(name, idHeader)
+		if headerName.MatchString(name) && !added {
+			own[name] = values
 		}
 	}
-	return c
+	return own
 }

@@ -2,7 +2,6 @@ package natsexec_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -15,23 +14,22 @@ import (
 	"github.com/penstock-go/penstock/natsexec"
 )
 
-// exampleServer stands in for a server of your own.
-func exampleServer() (url string, stop func()) {
-	dir := must(os.MkdirTemp("", "natsexec"))
-	server := must(natsserver.Start(dir, ""))
-	return server.URL(), func() {
-		server.Stop()
-		os.RemoveAll(dir)
-	}
-}
-
+// The server stands in for one of your own.
 func Example() {
-	url, stopServer := exampleServer()
-	defer stopServer()
+	dir, err := os.MkdirTemp("", "natsexec")
+	if err != nil {
+		log.Panic(err)
+	}
+	defer os.RemoveAll(dir)
+	server, err := natsserver.Start(dir, "")
+	if err != nil {
+		log.Panic(err)
+	}
+	defer server.Stop()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 
-	nc, err := nats.Connect(url, nats.MaxReconnects(-1))
+	nc, err := nats.Connect(server.URL(), nats.MaxReconnects(-1))
 	if err != nil {
 		log.Panic(err)
 	}
@@ -50,7 +48,7 @@ func Example() {
 		log.Panic(err)
 	}
 
-	e, err := executor.New(executor.Fixed(16))
+	e, err := executor.New()
 	if err != nil {
 		log.Panic(err)
 	}
@@ -67,35 +65,30 @@ func Example() {
 	// Output: welcome, user 42
 }
 
-// Dead letters are plain messages in a stream. This reads the latest, and publishes its job again.
-func Example_deadLetters() {
-	url, stopServer := exampleServer()
-	defer stopServer()
-	js := connect(url)
-	defer js.Conn().Close()
+// This puts every dead job of a queue back.
+func ExampleQueue_Requeue() {
 	ctx := context.Background()
-
-	mail := must(natsexec.Open(ctx, js, "mail"))
-	check(mail.Publish(ctx, natsexec.Message{Name: "welcome", Data: []byte("user 42")}))
-	e := must(executor.New())
-	defer e.Close()
-	once, stop := context.WithCancel(ctx)
-	check(mail.Consume(once, e, natsexec.Handlers{"welcome": func(context.Context, natsexec.Message) error {
-		stop()
-		return executor.Permanent(errors.New("no such user"))
-	}}))
-
-	dead, err := js.Stream(ctx, "penstock-dead-mail")
+	nc, err := nats.Connect(nats.DefaultURL)
 	if err != nil {
 		log.Panic(err)
 	}
-	letter, err := dead.GetLastMsgForSubject(ctx, "penstock.mail.dead")
+	defer nc.Close()
+	js, err := jetstream.New(nc)
 	if err != nil {
 		log.Panic(err)
 	}
-	fmt.Println(letter.Header.Get("Penstock-Dead-Reason"), "-", letter.Header.Get("Penstock-Dead-Error"))
-	if _, err := js.Publish(ctx, letter.Header.Get("Penstock-Dead-Subject"), letter.Data); err != nil {
+	mail, err := natsexec.Open(ctx, js, "mail")
+	if err != nil {
 		log.Panic(err)
 	}
-	// Output: permanent - no such user
+
+	for letter, err := range mail.DeadLetters(ctx) {
+		if err != nil {
+			log.Panic(err)
+		}
+		fmt.Println(letter.Name, letter.Reason, letter.Error)
+		if err := mail.Requeue(ctx, letter.Sequence); err != nil {
+			log.Panic(err)
+		}
+	}
 }

@@ -90,12 +90,31 @@ func TestBackoffDoublesToItsLimitAndHonoursRetryLater(t *testing.T) {
 		}
 		return errBroken
 	})
+	equal(r, "first answer", string(receive(r, answers).Data), "+WPI") // it tries the permission
 	for _, want := range []time.Duration{4 * ms, 8 * ms, 16 * ms, 20 * ms, 20 * ms} {
-		if got := nakDelay(r, receive(r, answers)); got < want/2 || got > want {
-			t.Errorf("waits %v, want %v to %v", got, want/2, want)
+		if got := nakDelay(r, receive(r, answers)); got < want/2 || got > min(want*3/2, 20*ms) {
+			t.Errorf("waits %v, want %v give or take half, and at most 20ms", got, want)
 		}
 	}
 	equal(r, "asked-for wait", nakDelay(r, receive(r, answers)), 24*time.Hour)
+}
+
+func TestJobsAskedToWaitAlikeReturnApartAndNoneEarly(t *testing.T) {
+	const jobs = 100
+	r := parallelRig(t)
+	answers := r.answers()
+	r.publish(jobs)
+	r.consume(r.executor(), func(context.Context, natsexec.Message) error { return executor.RetryLater(errBroken, time.Hour) })
+	receive(r, answers) // it tries the permission
+	seconds := map[time.Duration]bool{}
+	for range jobs {
+		delay := nakDelay(r, receive(r, answers))
+		equal(r, "early", delay < time.Hour, false)
+		seconds[delay.Truncate(time.Second)] = true
+	}
+	if len(seconds) < jobs/2 {
+		t.Errorf("they return in %d different seconds", len(seconds))
+	}
 }
 
 func TestJobsInBackoffDoNotHoldUpOthers(t *testing.T) {

@@ -20,7 +20,6 @@ type arrival struct {
 // executor. Those fetched ahead wait here, where they cost no goroutine.
 type hand struct {
 	e         *executor.Executor
-	ackWait   time.Duration
 	newRunner func() *runner
 	handBack  func(jetstream.Msg, time.Duration)
 	freed     chan struct{} // signalled when there may be room
@@ -28,7 +27,9 @@ type hand struct {
 	running   sync.WaitGroup
 
 	mu                     sync.Mutex
-	backlog                []arrival // oldest first
+	ackWait                time.Duration // the server's
+	backlog                []arrival     // oldest first
+	backlogBytes           int
 	runners                map[*runner]struct{}
 	maxRunners             int
 	ahead                  int // see quickJob
@@ -37,9 +38,15 @@ type hand struct {
 
 func newHand(c *consumer) *hand {
 	return &hand{
-		e: c.e, ackWait: c.ackWait, newRunner: c.newRunner, handBack: c.handBack,
+		e: c.e, newRunner: c.newRunner, handBack: c.handBack,
 		freed: make(chan struct{}, 1), runners: map[*runner]struct{}{},
 	}
+}
+
+func (h *hand) setAckWait(d time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.ackWait = d
 }
 
 func (h *hand) add(msg jetstream.Msg) {
@@ -48,6 +55,7 @@ func (h *hand) add(msg jetstream.Msg) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.backlog = append(h.backlog, a)
+	h.backlogBytes += len(msg.Data())
 	h.staffLocked()
 }
 
@@ -69,6 +77,7 @@ func (h *hand) staffLocked() {
 // dealLocked gives r the oldest message.
 func (h *hand) dealLocked(r *runner) {
 	r.delivery = delivery{arrival: h.backlog[0], renewed: h.backlog[0].at}
+	h.backlogBytes -= len(r.msg.Data())
 	h.backlog[0], h.backlog = arrival{}, h.backlog[1:]
 }
 
@@ -101,9 +110,6 @@ func (h *hand) dismiss(r *runner) {
 
 func (h *hand) signalLocked() {
 	if len(h.backlog) <= h.ahead/2 {
-		select {
-		case h.freed <- struct{}{}:
-		default:
-		}
+		signal(h.freed)
 	}
 }

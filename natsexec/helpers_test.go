@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,33 +29,82 @@ type rig struct {
 	server *natsserver.Server
 	js     jetstream.JetStream
 	q      *natsexec.Queue
+	log    *logbook
 }
 
 // newRig's ack wait is so long that a job which is dropped, and not handed back, fails its test.
 func newRig(t *testing.T, opts ...natsexec.Option) *rig {
-	r := &rig{T: t, server: must(natsserver.Start(t.TempDir(), ""))}
-	t.Cleanup(r.server.Stop)
-	r.js = connect(r.server.URL())
-	t.Cleanup(r.js.Conn().Close)
+	r := bareRig(t, "")
 	r.q = r.open(opts...)
 	return r
 }
+
+// bareRig has a server with the given configuration, and no queue yet.
+func bareRig(t *testing.T, config string) *rig {
+	r := &rig{T: t, server: must(natsserver.Start(t.TempDir(), config)), log: new(logbook)}
+	t.Cleanup(r.server.Stop)
+	return r.reconnected()
+}
+
+// reconnected returns a copy of r with a connection of its own, as another process has.
+func (r *rig) reconnected(opts ...nats.Option) *rig {
+	other := *r
+	other.js, other.q = connect(r.server.URL(), opts...), nil
+	r.Cleanup(other.js.Conn().Close)
+	return &other
+}
+
+// account is the configuration of a server whose only account has the given limits.
+func account(limits string) string {
+	return "accounts { A { users: [{user: a, password: a}], " + limits + " } }\nno_auth_user: a"
+}
+
+func (r *rig) skipOnOldServer(lacks string) {
+	if strings.HasPrefix(r.js.Conn().ConnectedServerVersion(), "2.9.") {
+		r.Skip("the server has no " + lacks)
+	}
+}
+
+// A logbook keeps what the queue logs.
+type logbook struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logbook) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (l *logbook) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+func (l *logbook) count(text string) int { return strings.Count(l.String(), text) }
 
 func parallelRig(t *testing.T, opts ...natsexec.Option) *rig {
 	t.Parallel()
 	return newRig(t, opts...)
 }
 
-func connect(url string) jetstream.JetStream {
-	nc := must(nats.Connect(url, nats.Timeout(patience), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond)))
+func connect(url string, opts ...nats.Option) jetstream.JetStream {
+	nc := must(nats.Connect(url, append(opts, nats.Timeout(patience), nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond),
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...))
 	return must(jetstream.New(nc, jetstream.WithDefaultTimeout(patience)))
 }
 
 func (r *rig) open(opts ...natsexec.Option) *natsexec.Queue {
-	return must(natsexec.Open(r.Context(), r.js, "test", append([]natsexec.Option{
+	return must(r.tryOpen(opts...))
+}
+
+func (r *rig) tryOpen(opts ...natsexec.Option) (*natsexec.Queue, error) {
+	return natsexec.Open(r.Context(), r.js, "test", append([]natsexec.Option{
 		natsexec.WithBackoff(time.Millisecond, 2*time.Millisecond), natsexec.WithAckWait(time.Hour),
-		natsexec.WithLogger(slog.New(slog.DiscardHandler)),
-	}, opts...)...))
+		natsexec.WithLogger(slog.New(slog.NewTextHandler(r.log, nil))),
+	}, opts...)...)
 }
 
 func (r *rig) restartServer() {
@@ -108,15 +158,15 @@ func (r *rig) start(ctx context.Context, e *executor.Executor, handlers natsexec
 
 // publish sends n jobs named "job", with their numbers as payloads.
 func (r *rig) publish(n int) {
-	var senders sync.WaitGroup
-	for first := range 16 {
-		senders.Go(func() {
-			for i := first; i < n; i += 16 {
-				check(r.q.Publish(r.Context(), natsexec.Message{Name: "job", Data: []byte(strconv.Itoa(i))}))
-			}
-		})
+	must(r.q.PublishBatch(r.Context(), numbered(n)))
+}
+
+func numbered(n int) []natsexec.Message {
+	jobs := make([]natsexec.Message, n)
+	for i := range jobs {
+		jobs[i] = natsexec.Message{Name: "job", Data: []byte(strconv.Itoa(i))}
 	}
-	senders.Wait()
+	return jobs
 }
 
 // send publishes as a producer in another language would.
@@ -133,6 +183,14 @@ func (r *rig) configure(name string, change func(*jetstream.StreamConfig)) {
 	must(r.js.UpdateStream(r.Context(), config))
 }
 
+// configureConsumer makes or changes the JetStream consumer, as an operator would.
+func (r *rig) configureConsumer(change func(*jetstream.ConsumerConfig)) {
+	config := r.state().Config
+	config.Durable = "penstock"
+	change(&config)
+	must(r.js.CreateOrUpdateConsumer(r.Context(), jobsStream, config))
+}
+
 // state is the server's view of the consumers; it is empty until one has started.
 func (r *rig) state() jetstream.ConsumerInfo {
 	c, err := r.js.Consumer(r.Context(), jobsStream, "penstock")
@@ -146,7 +204,7 @@ func (r *rig) deliveries() int { return int(r.state().Delivered.Consumer) }
 
 // answers yields what consumers tell the server: +ACK, -NAK, +WPI and +TERM.
 func (r *rig) answers() <-chan *nats.Msg {
-	answers := make(chan *nats.Msg, 4096)
+	answers := make(chan *nats.Msg, 1<<16)
 	must(r.js.Conn().ChanSubscribe("$JS.ACK.>", answers))
 	return answers
 }
@@ -173,7 +231,7 @@ func (r *rig) until(what string, happened func() bool) {
 		select {
 		case <-tick:
 		case <-timeout:
-			r.Fatalf("gave up waiting until %s", what)
+			r.Fatalf("gave up waiting until %s; the log has:\n%.4000s", what, r.log)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package natsexec
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/adapter"
 )
 
 // A Message is a job as it travels.
@@ -21,6 +25,10 @@ type Message struct {
 	// ID is optional, and up to 256 bytes. A job is dropped as a duplicate if the queue was given
 	// the same ID within its stream's window, by default two minutes.
 	ID string
+	// Priority and Tenant are given to the executor's job. Publish takes those that are zero from the
+	// task that calls it, if any. The server delivers jobs in its own order, whatever their priority.
+	Priority int
+	Tenant   string
 	// Failures is how often the job has failed before. Consume sets it, and Publish ignores it.
 	Failures int
 }
@@ -28,6 +36,8 @@ type Message struct {
 const (
 	versionHeader = "Penstock-Version"
 	version       = "1"
+	// idHeader has the ID of a requeued job, whose Nats-Msg-Id is not its own.
+	idHeader = "Penstock-Id"
 
 	maxNameLength = 128
 	maxIDLength   = 256
@@ -51,6 +61,16 @@ func checkID(id string) error {
 	if plainText(id) != id {
 		// The header would be altered on its way, and could then equal another job's.
 		return fmt.Errorf("ID %q is not one line of UTF-8 without spaces around it", id)
+	}
+	return nil
+}
+
+func checkTenant(tenant string) error {
+	if size := len(url.PathEscape(tenant)); size > executor.MaxLabelLength {
+		return fmt.Errorf("the tenant has %d bytes when percent-encoded; the limit is %d", size, executor.MaxLabelLength)
+	}
+	if !utf8.ValidString(tenant) {
+		return fmt.Errorf("tenant %.80q is not UTF-8", tenant)
 	}
 	return nil
 }
@@ -85,10 +105,14 @@ func plainText(s string) string {
 func sizeOf(m *nats.Msg) int { return m.Size() - len(m.Subject) }
 
 // headers are those of the format.
-type headers struct{ version, id, traceparent, tracestate, baggage string }
+type headers struct {
+	version, id, traceparent, tracestate, baggage string
+	priority, tenant                              []string
+}
 
 // readHeaders takes names in any case: NATS keeps their spelling, and clients differ in it.
 func readHeaders(header nats.Header) (h headers) {
+	requeued := false
 	for name, values := range header {
 		if len(values) == 0 {
 			continue
@@ -96,8 +120,14 @@ func readHeaders(header nats.Header) (h headers) {
 		switch value := strings.TrimSpace(values[0]); {
 		case strings.EqualFold(name, versionHeader):
 			h.version = value
-		case strings.EqualFold(name, jetstream.MsgIDHeader):
+		case strings.EqualFold(name, idHeader):
+			h.id, requeued = value, true
+		case strings.EqualFold(name, jetstream.MsgIDHeader) && !requeued:
 			h.id = value
+		case strings.EqualFold(name, adapter.PriorityHeader):
+			h.priority = values
+		case strings.EqualFold(name, adapter.TenantHeader):
+			h.tenant = values
 		case strings.EqualFold(name, "traceparent"):
 			h.traceparent = value
 		case strings.EqualFold(name, "tracestate"):
@@ -107,4 +137,18 @@ func readHeaders(header nats.Header) (h headers) {
 		}
 	}
 	return h
+}
+
+// readMessage ignores a priority or tenant that is malformed or too long.
+func (q *Queue) readMessage(subject string, data []byte, h headers) Message {
+	var labels adapter.Labels
+	if h.priority != nil || h.tenant != nil {
+		labels.Believe(func(name string) []string {
+			if name == adapter.PriorityHeader {
+				return h.priority
+			}
+			return h.tenant
+		})
+	}
+	return Message{Name: strings.TrimPrefix(subject, q.jobPrefix), Data: data, ID: h.id, Priority: labels.Priority, Tenant: labels.Tenant}
 }

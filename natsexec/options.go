@@ -7,19 +7,29 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/penstock-go/penstock/internal/delay"
 )
 
 // An Option is a setting for [Open]. Give every consumer of a queue the same ones.
 type Option func(*settings)
 
+const (
+	minAckWait = time.Second
+	// maxDelay bounds every wait, so that a job comes back long before its record expires.
+	maxDelay = 24 * time.Hour
+)
+
 type settings struct {
-	maxFailures           int
-	firstDelay, lastDelay time.Duration
-	ackWait               time.Duration
-	replicas              int
-	logger                *slog.Logger
-	tracerProvider        trace.TracerProvider
+	maxFailures    int
+	delays         delay.Backoff
+	ackWait        time.Duration
+	replicas       int
+	logger         *slog.Logger
+	tracerProvider trace.TracerProvider
+	meterProvider  metric.MeterProvider
 }
 
 // WithMaxFailures sets how often a job may fail before it is dead. The default is 10.
@@ -28,9 +38,10 @@ func WithMaxFailures(n int) Option {
 }
 
 // WithBackoff sets the wait before a failed or refused job is redelivered. It doubles from first to
-// longest, and up to half of each wait is taken off at random. The defaults are a second and a minute.
+// longest. Jitter moves each wait by up to half, but never above longest. The defaults are a second and
+// a minute.
 func WithBackoff(first, longest time.Duration) Option {
-	return func(s *settings) { s.firstDelay, s.lastDelay = first, longest }
+	return func(s *settings) { s.delays = delay.Backoff{First: first, Longest: longest} }
 }
 
 // WithAckWait sets how long a process may be silent before its jobs go to another. It does not
@@ -56,10 +67,15 @@ func WithTracerProvider(p trace.TracerProvider) Option {
 	return func(s *settings) { s.tracerProvider = p }
 }
 
+// WithMeterProvider sets where the queue's gauges go. The default is the global provider.
+func WithMeterProvider(p metric.MeterProvider) Option {
+	return func(s *settings) { s.meterProvider = p }
+}
+
 func newSettings(opts []Option) (settings, error) {
 	s := settings{
-		maxFailures: 10, firstDelay: time.Second, lastDelay: time.Minute, ackWait: 30 * time.Second,
-		replicas: 1, logger: slog.Default(), tracerProvider: otel.GetTracerProvider(),
+		maxFailures: 10, delays: delay.Backoff{First: time.Second, Longest: time.Minute}, ackWait: 30 * time.Second,
+		replicas: 1, logger: slog.Default(), tracerProvider: otel.GetTracerProvider(), meterProvider: otel.GetMeterProvider(),
 	}
 	for i, opt := range opts {
 		if opt == nil {
@@ -70,16 +86,18 @@ func newSettings(opts []Option) (settings, error) {
 	switch {
 	case s.maxFailures < 1:
 		return s, fmt.Errorf("max failures is %d; it must be at least 1", s.maxFailures)
-	case s.firstDelay <= 0 || s.lastDelay < s.firstDelay || s.lastDelay > maxDelay:
-		return s, fmt.Errorf("the backoff is %v to %v; it must be positive, in order and at most %v", s.firstDelay, s.lastDelay, maxDelay)
-	case s.ackWait < time.Second:
-		return s, fmt.Errorf("the ack wait is %v; it must be at least 1s", s.ackWait)
+	case s.delays.First <= 0 || s.delays.Longest < s.delays.First || s.delays.Longest > maxDelay:
+		return s, fmt.Errorf("the backoff is %v to %v; it must be positive, in order and at most %v", s.delays.First, s.delays.Longest, maxDelay)
+	case s.ackWait < minAckWait:
+		return s, fmt.Errorf("the ack wait is %v; it must be at least %v", s.ackWait, minAckWait)
 	case s.replicas < 1:
 		return s, fmt.Errorf("replicas is %d; it must be at least 1", s.replicas)
 	case s.logger == nil:
 		return s, errors.New("the logger is nil")
 	case s.tracerProvider == nil:
 		return s, errors.New("the tracer provider is nil")
+	case s.meterProvider == nil:
+		return s, errors.New("the meter provider is nil")
 	}
 	return s, nil
 }

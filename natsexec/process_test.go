@@ -6,10 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -162,21 +162,8 @@ func TestJobThatKeepsKillingItsProcessDies(t *testing.T) {
 func TestJobsCaughtInACrashTakeTurns(t *testing.T) {
 	r := parallelRig(t, natsexec.WithAckWait(time.Second))
 	r.publish(2)
-	// To the server, a closed connection is a crash. The second leaves a record.
-	for range 2 {
-		js := connect(r.server.URL())
-		q := must(natsexec.Open(t.Context(), js, "test", natsexec.WithAckWait(time.Second), natsexec.WithLogger(slog.New(slog.DiscardHandler))))
-		running := make(chan string, 16)
-		go func() {
-			_ = q.Consume(t.Context(), r.executor(executor.Fixed(2)), natsexec.Handlers{"job": func(_ context.Context, m natsexec.Message) error {
-				running <- string(m.Data)
-				<-t.Context().Done()
-				return nil
-			}})
-		}()
-		receive(r, running)
-		receive(r, running)
-		js.Conn().Close()
+	for range 2 { // the second leaves a record
+		r.crashOnce(2)
 	}
 
 	before, open, e := r.deliveries(), make(gate), r.executor(executor.Fixed(4))
@@ -185,4 +172,108 @@ func TestJobsCaughtInACrashTakeTurns(t *testing.T) {
 	equal(r, "started", e.Stats().Submitted, 1)
 	close(open)
 	r.drained(0)
+}
+
+// crashOnce runs a consumer until n handlers have been called, and then cuts its connection. To the
+// server that is a crash.
+func (r *rig) crashOnce(n int) {
+	process := r.reconnected()
+	process.q = process.open(natsexec.WithAckWait(time.Second))
+	running := make(chan struct{}, 16)
+	process.start(r.Context(), r.executor(executor.Fixed(n)), natsexec.Handlers{"job": func(context.Context, natsexec.Message) error {
+		running <- struct{}{}
+		<-r.Context().Done()
+		return nil
+	}})
+	for range n {
+		receive(r, running)
+	}
+	process.js.Conn().Close()
+}
+
+func TestRunThatWouldCondemnAJobHasTheProcessToItself(t *testing.T) {
+	r := parallelRig(t)
+	r.send("job", nil, []byte("suspect"))
+	for range 3 {
+		r.crashOnce(1)
+	}
+
+	// A job of another queue is running when the suspect comes, and a third comes while it runs.
+	events, earlier, suspect := make(chan string, 16), make(gate), make(gate)
+	gates := map[string]gate{"earlier": earlier, "suspect": suspect}
+	handlers := natsexec.Handlers{"job": func(ctx context.Context, m natsexec.Message) error {
+		events <- string(m.Data) + " starts"
+		defer func() { events <- string(m.Data) + " ends" }()
+		if g, ok := gates[string(m.Data)]; ok {
+			return g.task(ctx)
+		}
+		return nil
+	}}
+	other := must(natsexec.Open(t.Context(), r.js, "other"))
+	go func() { _ = other.Consume(t.Context(), r.executor(executor.Fixed(4)), handlers) }()
+	check(other.Publish(t.Context(), natsexec.Message{Name: "job", Data: []byte("earlier")}))
+	equal(r, "event", receive(r, events), "earlier starts")
+
+	r.q = r.open(natsexec.WithAckWait(time.Second))
+	answers := r.answers()
+	r.consume(r.executor(executor.Fixed(4)), handlers["job"])
+	waitAWhile := func() { // until the suspect has been kept alive twice more
+		for len(answers) > 0 {
+			<-answers
+		}
+		for n := 0; n < 2; {
+			n += strings.Count(receive(r, answers).Subject, jobsStream)
+		}
+	}
+	r.until("the suspect has come", func() bool { return r.log.count("must run alone") > 0 })
+	waitAWhile()
+	close(earlier)
+	equal(r, "event", receive(r, events), "earlier ends")
+	equal(r, "event", receive(r, events), "suspect starts")
+	check(other.Publish(t.Context(), natsexec.Message{Name: "job", Data: []byte("later")}))
+	waitAWhile()
+	close(suspect)
+	equal(r, "event", receive(r, events), "suspect ends")
+	equal(r, "event", receive(r, events), "later starts")
+	r.drained(0)
+}
+
+func TestHealthyJobOutlivesATrickleOfJobsThatCrashTheProcess(t *testing.T) {
+	r := parallelRig(t)
+	r.send("job", nil, []byte("healthy"))
+	// While the healthy job runs, a new culprit is published, and crashes the process if it starts.
+	for finished := false; !finished; {
+		process := r.reconnected()
+		process.q = process.open(natsexec.WithAckWait(time.Second))
+		crashed := make(chan struct{})
+		crash := sync.OnceFunc(func() {
+			process.js.Conn().Close()
+			close(crashed)
+		})
+		var healthyRuns atomic.Bool
+		process.start(t.Context(), r.executor(executor.Fixed(8)), natsexec.Handlers{"job": func(_ context.Context, m natsexec.Message) error {
+			if string(m.Data) != "healthy" {
+				if healthyRuns.Load() {
+					crash()
+				}
+				return nil
+			}
+			healthyRuns.Store(true)
+			r.send("job", nil, []byte("culprit"))
+			select {
+			case <-crashed:
+			case <-time.After(2 * time.Second):
+			}
+			healthyRuns.Store(false)
+			return nil
+		}})
+		r.until("it crashes or ends", func() bool {
+			finished = r.count(jobsStream) == 0
+			return finished || process.js.Conn().IsClosed()
+		})
+	}
+	for letter, err := range r.q.DeadLetters(t.Context()) {
+		check(err)
+		equal(r, "dead job", string(letter.Data), "culprit")
+	}
 }

@@ -128,6 +128,9 @@ func TestBadInputIsNamed(t *testing.T) {
 	for _, id := range []string{" a", "a\r\nNats-Rollup: all", strings.Repeat("a", 257)} {
 		r.wantError(r.q.Publish(ctx, natsexec.Message{Name: "job", ID: id}), "ID")
 	}
+	for _, tenant := range []string{"\xff", strings.Repeat("é", 1000)} {
+		r.wantError(r.q.Publish(ctx, natsexec.Message{Name: "job", Tenant: tenant}), "tenant")
+	}
 	equal(r, "jobs", r.count(jobsStream), 0)
 
 	for _, name := range []string{"", "a.b", "a b", "*", strings.Repeat("a", 65)} {
@@ -142,6 +145,7 @@ func TestBadInputIsNamed(t *testing.T) {
 		"non-clustered":          natsexec.WithReplicas(3),
 		"logger is nil":          natsexec.WithLogger(nil),
 		"tracer provider is nil": natsexec.WithTracerProvider(nil),
+		"meter provider is nil":  natsexec.WithMeterProvider(nil),
 		"option 1 is nil":        nil,
 	} {
 		_, err := natsexec.Open(ctx, r.js, "other", opt)

@@ -18,6 +18,7 @@ type Queue struct {
 	jobs, dead *jetstream.StreamConfig // as Open found them
 	jobPrefix  string                  // a job's subject, less its name
 	tracer     trace.Tracer
+	throttle   throttle
 }
 
 var queueName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -25,7 +26,11 @@ var queueName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // Open returns the queue of the given name: up to 64 letters, digits, hyphens and underscores.
 //
 // It creates the streams penstock-jobs-NAME and penstock-dead-NAME, on disk, if they are missing.
-// Those that exist keep their settings.
+// Those that exist keep their settings, and one that lets the server drop jobs is logged. If the
+// account requires max_bytes, a new stream gets 256 MiB, or an eighth of the account if that is less.
+//
+// For as long as the program keeps the Queue, its [Stats] are reported as the gauges
+// penstock.nats.backlog, penstock.nats.oldest.age and penstock.nats.dead.
 func Open(ctx context.Context, js jetstream.JetStream, name string, opts ...Option) (*Queue, error) {
 	if !queueName.MatchString(name) {
 		return nil, fmt.Errorf("natsexec: queue name %.80q is not 1 to 64 letters, digits, hyphens and underscores", name)
@@ -47,36 +52,23 @@ func (q *Queue) open(ctx context.Context, opts []Option) (err error) {
 	q.jobPrefix = q.subject("jobs.")
 	q.tracer = q.tracerProvider.Tracer(ScopeName)
 	q.logger = q.logger.With("queue", q.name)
-	if q.jobs, err = q.stream(ctx, "jobs", jetstream.WorkQueuePolicy, q.jobPrefix+">"); err != nil {
+	q.throttle.messages = map[string]repeats{}
+	q.jobs, err = q.openStream(ctx, jetstream.StreamConfig{
+		Name: q.resource("jobs"), Subjects: []string{q.jobPrefix + ">"}, Retention: jetstream.WorkQueuePolicy, Replicas: q.replicas,
+	})
+	if err != nil {
 		return err
 	}
-	q.dead, err = q.stream(ctx, "dead", jetstream.LimitsPolicy, q.subject("dead"), q.subject("oversized"))
-	return err
-}
-
-// stream finds one of the queue's streams, or creates it.
-func (q *Queue) stream(ctx context.Context, kind string, retention jetstream.RetentionPolicy, subjects ...string) (*jetstream.StreamConfig, error) {
-	name := q.resource(kind)
-	stream, err := q.js.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = q.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: name, Subjects: subjects, Retention: retention, Replicas: q.replicas,
-			Discard: jetstream.DiscardNew, // a limit that is set later refuses jobs, and drops none
-		})
-	}
+	q.dead, err = q.openStream(ctx, jetstream.StreamConfig{
+		Name: q.resource("dead"), Subjects: []string{q.subject("dead"), q.subject("oversized")}, Replicas: q.replicas,
+	})
 	if err != nil {
-		return nil, fmt.Errorf("opening JetStream stream %s: %w", name, err)
+		return err
 	}
-	return &stream.CachedInfo().Config, nil
-}
-
-// sizeLimit is the most bytes of headers and body that a message to the stream may have.
-func (q *Queue) sizeLimit(stream *jetstream.StreamConfig) int {
-	limit := int(q.js.Conn().MaxPayload())
-	if stream.MaxMsgSize > 0 {
-		return min(limit, int(stream.MaxMsgSize))
+	if err := q.checkStreams(ctx); err != nil {
+		return err
 	}
-	return limit
+	return q.registerGauges()
 }
 
 func (q *Queue) subject(kind string) string  { return "penstock." + q.name + "." + kind }

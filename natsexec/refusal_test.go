@@ -2,6 +2,7 @@ package natsexec_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -49,6 +50,41 @@ func TestRefusalMetByTheHandlerIsNotAFailure(t *testing.T) {
 	})
 	r.drained(0)
 	equal(r, "runs", runs.Load(), 21)
+}
+
+func TestBlameDecidesWhatCountsAsAFailure(t *testing.T) {
+	r := strictRig(t)
+	r.publish(1)
+	var runs atomic.Int64
+	r.consume(r.executor(), func(context.Context, natsexec.Message) error {
+		if runs.Add(1) <= 5 {
+			return executor.Blame(executor.Nobody, errBroken)
+		}
+		return executor.Blame(executor.Caller, errBroken) // a job that asks for the impossible must end
+	})
+	r.drained(1)
+	equal(r, "runs", runs.Load(), 6)
+}
+
+func TestJobThatIsAlwaysRefusedShowsItsAge(t *testing.T) {
+	r := strictRig(t)
+	r.publish(1)
+	began := time.Now()
+	r.consume(r.executor(), func(context.Context, natsexec.Message) error { return policies.ErrCircuitOpen })
+	r.until("it is refused often", func() bool { return r.deliveries() > 50 })
+	r.wantError(errors.New(r.log.String()), `keeps being refused" queue=test job=job age=`)
+	r.wantFewLogged("keeps being refused", began)
+	if least, got := time.Since(began), must(r.q.Stats(t.Context())).OldestAge; got < least {
+		t.Errorf("its age is %v, want at least %v", got, least)
+	}
+}
+
+// wantFewLogged checks that lasting trouble is logged, and then only every ten seconds.
+func (r *rig) wantFewLogged(text string, since time.Time) {
+	r.Helper()
+	if n := r.log.count(text); n < 1 || n > 1+int(time.Since(since)/(10*time.Second)) {
+		r.Errorf("%q was logged %d times", text, n)
+	}
 }
 
 func TestRefusingExecutorSlowsFetching(t *testing.T) {

@@ -12,6 +12,8 @@ const (
 	// slow ones stay on the server for whichever process is free first.
 	quickJob = 50 * time.Millisecond
 	maxAhead = 1024
+	// maxAheadBytes bounds the memory of the jobs that are fetched ahead.
+	maxAheadBytes = 16 << 20
 	// refusalRest is how long each refusal holds up fetching, so that a refusing executor cannot
 	// race through the queue. It is short because jobs of other names may be welcome.
 	refusalRest = 2 * time.Millisecond
@@ -24,18 +26,38 @@ func (h *hand) makeRoom() int {
 	}
 	outside := int(h.outside.Load()) // before Stats, so that a job on its way in is not missed
 	stats, limits, now := h.e.Stats(), h.e.Limits(), time.Now()
+	sized := h.e.Sized()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.maxRunners = workers(stats, limits, now.After(h.noGrowUntil))
+	used := len(h.runners) + len(h.backlog)
+	if sized {
+		h.maxRunners = workers(stats, limits, now.After(h.noGrowUntil)) + stats.Parked
+		used = max(used, outside+stats.Active+stats.Queued+stats.Blocked)
+	} else { // Stats also counts calls of Do, which take no Worker from these jobs
+		h.maxRunners = limits.Max + h.startedLocked(stats.Parked)
+	}
 	h.staffLocked()
 
 	ahead := min(h.ahead, limits.Queue)
-	used := max(len(h.runners)+len(h.backlog), outside+stats.Active+stats.Queued+stats.Blocked)
 	room := h.maxRunners + ahead - used
-	if room <= ahead/2 || now.Before(h.restUntil) { // with half still in hand, wait for a larger batch
+	// With half still in hand, wait for a larger batch.
+	if room <= ahead/2 || h.backlogBytes >= maxAheadBytes || now.Before(h.restUntil) {
 		return 0
 	}
 	return room
+}
+
+// startedLocked counts the jobs that have started, up to limit.
+func (h *hand) startedLocked(limit int) (n int) {
+	for r := range h.runners {
+		if n == limit {
+			break
+		}
+		if r.phase.Load() == started {
+			n++
+		}
+	}
+	return n
 }
 
 // workers is how many jobs the executor can be expected to run at once. Whether it grows past its

@@ -140,7 +140,7 @@ func TestLongJobIsKeptAliveAndAcknowledgedOnlyAtItsEnd(t *testing.T) {
 		If:    func(job executor.Job) bool { return job.ID == 1 }, // so one waits, and one runs
 		Admit: func(ctx context.Context, _ executor.Job) (context.Context, error) { return ctx, open.task(ctx) },
 	})), open.handle)
-	for range 2 * 4 { // a second or more apart, so past the ack wait
+	for range 1 + 2*4 { // after the first, a second or more apart, so past the ack wait
 		equal(r, "answer", string(receive(r, answers).Data), "+WPI")
 	}
 	close(open)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,19 +12,16 @@ import (
 	"github.com/penstock-go/penstock/executor"
 )
 
-// A delivery leaves waiting once, for one of the other two phases.
+// A delivery leaves waiting once, to be started or withdrawn. One whose handler hangs is then abandoned.
 const (
 	waiting int32 = iota
 	started
 	withdrawn
+	abandoned
 )
-
-// maxUnfinished is how many runs in a row may end with their process before the job is blamed.
-const maxUnfinished = 3
 
 var (
 	errGoexit    = errors.New("the job called runtime.Goexit")
-	errCrashes   = fmt.Errorf("%d runs in a row began and never reported back", maxUnfinished)
 	errPostponed = fmt.Errorf("%w: postponed", executor.ErrRejected)
 )
 
@@ -34,6 +30,7 @@ type delivery struct {
 	arrival
 	renewed time.Time // when its ack wait last began; guarded by hand.mu
 	phase   atomic.Int32
+	alone   atomic.Bool // it is to run with no other job; see quarantine
 
 	meta        *jetstream.MsgMetadata
 	headers     headers
@@ -41,6 +38,10 @@ type delivery struct {
 	message     Message
 	record      record // as it should be once the delivery is answered
 	stored      record // as the ledger has it
+	unsaved     bool   // the ledger has it only in memory
+	unseen      int    // see ledger.read
+	quarantined bool   // it has entered, and not left
+	unfinished  int    // what it entered with
 	interrupted bool   // by ShutdownNow
 }
 
@@ -48,9 +49,10 @@ type delivery struct {
 type runner struct {
 	*consumer
 	delivery
-	ctx    context.Context
-	cancel context.CancelFunc // withdraws the delivery, which is then the runner's last
-	task   executor.Task      // callHandler, bound once
+	ctx      context.Context
+	cancel   context.CancelFunc // withdraws the delivery, which is then the runner's last
+	task     executor.Task      // callHandler, bound once
+	watchdog watchdog
 }
 
 func (c *consumer) newRunner() *runner {
@@ -71,7 +73,7 @@ func (r *runner) withdraw() bool {
 
 func (r *runner) process() {
 	r.headers = readHeaders(r.msg.Headers())
-	r.message = Message{Name: strings.TrimPrefix(r.msg.Subject(), r.jobPrefix), Data: r.msg.Data(), ID: r.headers.id}
+	r.message = r.readMessage(r.msg.Subject(), r.msg.Data(), r.headers)
 	var known bool
 	if r.route, known = r.routes[r.msg.Subject()]; !known {
 		r.route = r.unrouted
@@ -81,7 +83,12 @@ func (r *runner) process() {
 	err := errGoexit // unless attempt returns
 	defer func() {
 		r.settle(ctx, err)
-		endSpan(span, r.message, err)
+		r.leaveQuarantine() // only now, or another job's crash could come before the answer
+		if r.phase.Load() == withdrawn {
+			err = nil // being handed back is no fault
+		}
+		describe(span, r.message)
+		endSpan(span, err)
 	}()
 	err = r.attempt(ctx)
 }
@@ -93,15 +100,20 @@ func (r *runner) attempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.stored.Unfinished > 0 {
-		// A crash makes suspects of all the jobs that were running. They take turns, so that the
-		// one that causes it does not take the others with it every time.
-		if !r.runningSuspect.CompareAndSwap(false, true) {
-			return fmt.Errorf("%w behind another job that was running in a crash", errPostponed)
-		}
-		defer r.runningSuspect.Store(false)
+	if err := r.enterQuarantine(ctx); err != nil {
+		return err
 	}
-	return r.e.Do(ctx, r.task, r.route.named, executor.Payload(r.message))
+	m := r.message
+	opts := [...]executor.TaskOption{r.route.named, executor.Priority(m.Priority), executor.Tenant(m.Tenant), executor.Payload(m)}
+	if r.e.Sized() {
+		return r.e.Do(ctx, r.task, opts[:]...)
+	}
+	// Do would start at once. The pool's Workers are what keeps all its consumers to GOMAXPROCS.
+	job, err := executor.Submit(ctx, r.e, func(ctx context.Context) (struct{}, error) { return struct{}{}, r.task(ctx) }, opts[:]...)
+	if err == nil {
+		_, err = job.Wait(context.Background())
+	}
+	return err
 }
 
 // examine reads the job's record, and says why it should not run, if so.
@@ -111,7 +123,7 @@ func (r *runner) examine(ctx context.Context) (err error) {
 		return fmt.Errorf("%w: %w", errPostponed, err)
 	}
 	if r.meta.NumDelivered > 1 {
-		if r.stored, err = r.ledger.read(context.WithoutCancel(ctx), keyOf(r.meta)); err != nil {
+		if r.stored, r.unseen, err = r.ledger.read(context.WithoutCancel(ctx), r.meta); err != nil {
 			r.warn(ctx, "reading a job's record", err)
 			return fmt.Errorf("%w: reading the job's record: %w", errPostponed, err)
 		}
@@ -142,9 +154,13 @@ func (r *runner) callHandler(ctx context.Context) error {
 		r.store(ctx, record{Failures: r.record.Failures, Unfinished: r.record.Unfinished + 1})
 		r.record.Unfinished = 0
 	}
-	if r.phase.Load() == withdrawn {
-		return context.Canceled
+	if r.phase.Load() != started {
+		return executor.Blame(executor.Caller, executor.Permanent(context.Canceled))
 	}
-	defer func() { r.interrupted = r.e.State() == executor.Stopping }()
+	r.watchdog.watch(ctx)
+	defer func() {
+		r.watchdog.stop()
+		r.interrupted = r.e.State() == executor.Stopping
+	}()
 	return r.route.handler(ctx, r.message)
 }

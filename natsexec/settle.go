@@ -2,15 +2,20 @@ package natsexec
 
 import (
 	"context"
-	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/penstock-go/penstock/executor"
 )
 
+// patientRefusals is how many deliveries of a job may end in a refusal before that is logged.
+const patientRefusals = 3
+
 // settle answers the server, given how the attempt ended. It alone decides what counts as a failure.
 func (r *runner) settle(ctx context.Context, err error) {
 	switch phase := r.phase.Load(); {
+	case phase == abandoned:
+		r.settleAbandoned(ctx, err)
 	case err == nil:
 		r.warn(ctx, "acknowledging a job", r.msg.Ack())
 		r.store(ctx, record{})
@@ -18,34 +23,60 @@ func (r *runner) settle(ctx context.Context, err error) {
 		r.bury(ctx)
 	case phase == withdrawn, r.interrupted, phase == waiting && r.e.State() != executor.Running:
 		r.redeliver(ctx, 0)
-	case refused(err):
-		r.hand.rest()
-		r.redeliver(ctx, r.backoff(int(r.meta.NumDelivered), err))
+	case blameless(ctx, err):
+		r.postpone(ctx, err)
 	default:
 		r.fail(ctx, err)
 	}
 }
 
-// refused includes a handler that ran and met a refusal further on: that job is healthy too.
-func refused(err error) bool {
-	return (executor.NotStarted(err) || errors.Is(err, executor.ErrRejected)) && !executor.IsPermanent(err)
+// blameless includes a handler that ran and met a refusal further on: that job is healthy too.
+func blameless(ctx context.Context, err error) bool {
+	return (executor.NotStarted(err) || executor.Blamed(ctx, err) == executor.Nobody) && !executor.IsPermanent(err)
+}
+
+func (r *runner) postpone(ctx context.Context, err error) {
+	if r.meta.NumDelivered > patientRefusals {
+		r.throttle.log(ctx, r.logger, slog.LevelWarn, "a job keeps being refused", "job", plainText(r.message.Name),
+			"age", time.Since(r.meta.Timestamp).Round(time.Millisecond), "deliveries", r.meta.NumDelivered, "error", plainText(err.Error()))
+	}
+	r.hand.rest()
+	r.redeliver(ctx, r.backoff(int(r.meta.NumDelivered), err))
 }
 
 func (r *runner) fail(ctx context.Context, err error) {
 	r.record.Failures++
+	if r.unsaved {
+		// Other processes cannot record their runs either. It failed here before and after those.
+		r.record.Failures += r.unseen
+	}
 	switch {
 	case executor.IsPermanent(err):
 		_ = r.condemn(permanent, err)
 	case r.record.Failures >= r.maxFailures:
 		_ = r.condemn(failures, err)
 	default:
-		delay := r.backoff(r.record.Failures, err)
-		r.logger.WarnContext(ctx, "natsexec: job failed", "job", plainText(r.message.Name),
-			"failures", r.record.Failures, "retry_in", delay, "error", plainText(err.Error()))
-		r.redeliver(ctx, delay)
+		r.retryLater(ctx, err)
 		return
 	}
 	r.bury(ctx)
+}
+
+func (r *runner) retryLater(ctx context.Context, err error) {
+	setbacks := r.record.Failures
+	if r.store(ctx, r.record); r.unsaved {
+		setbacks = max(setbacks, int(r.meta.NumDelivered))
+	}
+	delay := r.backoff(setbacks, err)
+	r.logger.WarnContext(ctx, "natsexec: job failed", "job", plainText(r.message.Name),
+		"failures", r.record.Failures, "retry_in", delay, "error", plainText(err.Error()))
+	r.handBack(r.msg, delay)
+}
+
+// backoff is the wait after a job's nth setback, or longer if err asks for it.
+func (r *runner) backoff(n int, err error) time.Duration {
+	asked, _ := executor.RetryAfter(err)
+	return min(r.delays.Before(n, max(asked, 0)), maxDelay)
 }
 
 // condemn marks the job as dead because of err, and returns err.
@@ -58,7 +89,8 @@ func (r *runner) condemn(why reason, err error) error {
 func (r *runner) bury(ctx context.Context) {
 	logger := r.logger.With("job", plainText(r.message.Name), "reason", string(r.record.Reason), "error", r.record.Error)
 	if err := r.sendDeadLetter(context.WithoutCancel(ctx), r.msg, keyOf(r.meta), r.record); err != nil {
-		logger.ErrorContext(ctx, "natsexec: dead job stays queued, as its letter was not stored", "cause", err)
+		r.throttle.log(ctx, logger, slog.LevelError, "dead job stays queued, as its letter was not stored", "cause", err)
+		r.lookInto("storing a dead letter", err)
 		r.redeliver(ctx, r.backoff(int(r.meta.NumDelivered), nil))
 		return
 	}
@@ -75,6 +107,8 @@ func (r *runner) redeliver(ctx context.Context, delay time.Duration) {
 func (r *runner) store(ctx context.Context, latest record) {
 	if latest != r.stored {
 		r.stored = latest // even after an error: a write that timed out may yet arrive
-		r.warn(ctx, "writing a job's record", r.ledger.write(context.WithoutCancel(ctx), keyOf(r.meta), latest))
+		err := r.ledger.write(context.WithoutCancel(ctx), r.meta, latest)
+		r.unsaved = err != nil
+		r.warn(ctx, "writing a job's record", err)
 	}
 }

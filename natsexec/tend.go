@@ -36,6 +36,7 @@ func (h *hand) keepAlive() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for r := range h.runners {
+		r.abandonIfHung(now, h.ackWait)
 		if now.Sub(r.renewed) >= h.ackWait/3 {
 			r.renewed = now
 			_ = r.msg.InProgress() // fails once the message is answered, or while the server is away
@@ -55,7 +56,7 @@ func (h *hand) withdrawStuck() {
 		return // if any other waits, it is for a middleware, which is as the user wants it
 	}
 	for r := range h.runners {
-		if time.Since(r.at) > maxQueued && r.withdraw() && stats.Workers < limits.Max {
+		if time.Since(r.at) > maxQueued && !r.alone.Load() && r.withdraw() && stats.Workers < limits.Max {
 			h.noGrowUntil = time.Now().Add(growthRest)
 		}
 	}
@@ -73,7 +74,7 @@ func (h *hand) withdrawAll() {
 
 func (h *hand) withdrawBacklogLocked() {
 	backlog := h.backlog
-	h.backlog, h.ahead = nil, 0
+	h.backlog, h.backlogBytes, h.ahead = nil, 0, 0
 	h.outside.Add(-int64(len(backlog)))
 	for _, a := range backlog {
 		h.handBack(a.msg, 0)

@@ -1,6 +1,6 @@
-// Fleet compares natsexec with a hand-written JetStream consumer, and then measures how it scales
-// from one process to three. The server, on loopback and with its streams on disk, and each
-// consumer are processes of their own.
+// Fleet compares PublishBatch with a loop of Publish, and natsexec with a hand-written JetStream
+// consumer. Then it measures how natsexec scales from one process to three. The server, on loopback
+// and with its streams on disk, and each consumer are processes of their own.
 package main
 
 import (
@@ -56,6 +56,9 @@ func run(rounds int) error {
 		return err
 	}
 	defer b.close()
+	if err := b.comparePublishing(20_000, rounds); err != nil {
+		return err
+	}
 	rivals := []team{{byHand, 1}, {penstock, 1}}
 	for _, contest := range []struct {
 		workload

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,7 +21,6 @@ const (
 	queueName  = "bench"
 	jobName    = "job"
 	streamName = "penstock-jobs-" + queueName
-	subject    = "penstock." + queueName + ".jobs." + jobName
 )
 
 // A bench is a server, and the producer's connection to it.
@@ -111,20 +111,18 @@ func (b *bench) measure(w workload, t team) (s sample, err error) {
 
 // fill makes a new queue with a backlog.
 func (b *bench) fill(ctx context.Context, jobs int) (jetstream.Stream, error) {
-	if _, err := natsexec.Open(ctx, b.js, queueName); err != nil {
+	q, err := natsexec.Open(ctx, b.js, queueName)
+	if err != nil {
 		return nil, err
 	}
-	for range jobs {
-		msg := &nats.Msg{Subject: subject, Header: nats.Header{"Penstock-Version": {"1"}}, Data: make([]byte, 128)}
-		if _, err := b.js.PublishMsgAsync(msg, jetstream.WithStallWait(time.Minute)); err != nil {
-			return nil, err
-		}
-	}
-	select {
-	case <-b.js.PublishAsyncComplete():
-	case <-ctx.Done():
+	if _, err := q.PublishBatch(ctx, backlog(jobs)); err != nil {
+		return nil, err
 	}
 	return b.js.Stream(ctx, streamName)
+}
+
+func backlog(jobs int) []natsexec.Message {
+	return slices.Repeat([]natsexec.Message{{Name: jobName, Data: make([]byte, 128)}}, jobs)
 }
 
 // A child is a consumer process; see serve.

@@ -30,11 +30,13 @@ func tour(ctx context.Context, out io.Writer, js jetstream.JetStream, queue stri
 	if err != nil {
 		return err
 	}
+	var batch []natsexec.Message
 	for i := range photos + 1 {
 		photo := fmt.Sprint("photo-", i%photos) // the first one twice
-		if err := q.Publish(ctx, natsexec.Message{Name: "resize", Data: []byte(photo), ID: photo}); err != nil {
-			return err
-		}
+		batch = append(batch, natsexec.Message{Name: "resize", Data: []byte(photo), ID: photo})
+	}
+	if _, err := q.PublishBatch(ctx, batch); err != nil {
+		return err
 	}
 	fmt.Fprintf(out, "published %d jobs, one of them a duplicate\n", photos+1)
 
@@ -58,7 +60,7 @@ func tour(ctx context.Context, out io.Writer, js jetstream.JetStream, queue stri
 		}
 		return resize(ctx, m)
 	}}
-	if err := drain(ctx, js, "penstock-jobs-"+queue, q, fleet, handlers); err != nil {
+	if err := drain(ctx, q, fleet, handlers); err != nil {
 		return err
 	}
 
@@ -68,7 +70,7 @@ func tour(ctx context.Context, out io.Writer, js jetstream.JetStream, queue stri
 		total += e.Stats().Succeeded
 	}
 	fmt.Fprintf(out, "total resized %d\n", total)
-	return printDeadLetter(ctx, out, js, queue)
+	return printDeadLetters(ctx, out, q)
 }
 
 func resize(ctx context.Context, m natsexec.Message) error {
@@ -87,7 +89,7 @@ func resize(ctx context.Context, m natsexec.Message) error {
 }
 
 // drain consumes on every executor until the queue is empty. A service would go on until its signal.
-func drain(ctx context.Context, js jetstream.JetStream, stream string, q *natsexec.Queue, fleet []*executor.Executor, handlers natsexec.Handlers) error {
+func drain(ctx context.Context, q *natsexec.Queue, fleet []*executor.Executor, handlers natsexec.Handlers) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
@@ -101,11 +103,11 @@ func drain(ctx context.Context, js jetstream.JetStream, stream string, q *natsex
 	}
 	group.Go(func() error {
 		for tick := time.Tick(50 * time.Millisecond); ; <-tick {
-			jobs, err := js.Stream(ctx, stream)
+			stats, err := q.Stats(ctx)
 			if err != nil {
 				return fmt.Errorf("waiting for the queue to empty: %w", err)
 			}
-			if jobs.CachedInfo().State.Msgs == 0 {
+			if stats.Backlog == 0 {
 				stop()
 				return nil
 			}
@@ -114,15 +116,12 @@ func drain(ctx context.Context, js jetstream.JetStream, stream string, q *natsex
 	return group.Wait()
 }
 
-func printDeadLetter(ctx context.Context, out io.Writer, js jetstream.JetStream, queue string) error {
-	dead, err := js.Stream(ctx, "penstock-dead-"+queue)
-	if err != nil {
-		return err
+func printDeadLetters(ctx context.Context, out io.Writer, q *natsexec.Queue) error {
+	for letter, err := range q.DeadLetters(ctx) {
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "dead letter: %s (%s: %s)\n", letter.Data, letter.Reason, letter.Error)
 	}
-	letter, err := dead.GetMsg(ctx, 1)
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(out, "dead letter: %s (%s: %s)\n", letter.Data, letter.Header.Get("Penstock-Dead-Reason"), letter.Header.Get("Penstock-Dead-Error"))
 	return nil
 }
