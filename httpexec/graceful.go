@@ -32,7 +32,8 @@ type Graceful struct {
 // tasks submit to. It does the same if the server fails, and returns that error.
 //
 // After StreamGrace, a stream's context ends with the cause executor.ErrStopped, and a hijacked
-// connection is closed. Only Middleware knows a stream, so a bypassed one counts as a request.
+// connection is closed. An event stream ends cleanly; any other is broken off, so that its client
+// knows it to be incomplete. Only Middleware knows a stream, so a bypassed one counts as a request.
 //
 // After Grace, the executors get ShutdownNow. A second later the remaining connections are closed.
 // A job that still runs 5 s after Grace makes Serve return an error.

@@ -62,10 +62,7 @@ func TestStoppingEndsAResponseThatKeepsFlushingEvenIfItsClientHasStalled(t *test
 	overBothProtocols(t, func(t *testing.T, p protocol) {
 		g, stalling := httpexec.Graceful{Grace: time.Hour, StreamGrace: time.Millisecond}, make(chan bool)
 		s, stop, stopped := p.serveUntil(t, g, check.NewPool(t), func(w http.ResponseWriter, _ *http.Request) {
-			for range 4 {
-				w.(http.Flusher).Flush()
-				<-time.After(100 * time.Millisecond)
-			}
+			keepFlushing(w)
 			close(stalling)
 			_ = flood(w)
 		})
@@ -76,6 +73,31 @@ func TestStoppingEndsAResponseThatKeepsFlushingEvenIfItsClientHasStalled(t *test
 		stop()
 		check.Must(t, check.Receive(t, stopped))
 	})
+}
+
+func TestStoppedDownloadDoesNotPassForAWholeOne(t *testing.T) {
+	t.Parallel()
+	overBothProtocols(t, func(t *testing.T, p protocol) {
+		g, streaming := httpexec.Graceful{Grace: time.Hour, StreamGrace: time.Millisecond}, make(chan bool)
+		s, stop, stopped := p.serveUntil(t, g, check.NewPool(t), func(w http.ResponseWriter, r *http.Request) {
+			keepFlushing(w)
+			close(streaming)
+			<-r.Context().Done()
+		})
+		replies := s.start(s.request(t.Context(), "GET /"))
+		check.Receive(t, streaming)
+		stop()
+		check.Equal(t, "the client gets an error", check.Receive(t, replies).err != nil, true)
+		check.Must(t, check.Receive(t, stopped))
+	})
+}
+
+// keepFlushing does so for as long as it takes to become a stream.
+func keepFlushing(w http.ResponseWriter) {
+	for range 4 {
+		w.(http.Flusher).Flush()
+		<-time.After(100 * time.Millisecond)
+	}
 }
 
 // flood writes until a write fails.

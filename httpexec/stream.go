@@ -26,6 +26,7 @@ type stream struct {
 	since   time.Time
 	flushes int
 	begun   bool
+	endless bool          // it has no end that its client could take for completion
 	watches []func() bool // each stops a context.AfterFunc
 }
 
@@ -33,6 +34,7 @@ func (w *writer) flushed() {
 	if w.stream == nil {
 		w.stream = &stream{since: time.Now()}
 		if strings.HasPrefix(strings.ToLower(w.ResponseWriter.Header().Get("Content-Type")), "text/event-stream") {
+			w.stream.endless = true
 			w.beginStream()
 		}
 	}
@@ -55,9 +57,13 @@ func (s *stream) after(ctx context.Context, f func()) {
 	s.watches = append(s.watches, context.AfterFunc(ctx, f))
 }
 
-func (s *stream) close() {
-	for _, stop := range s.watches {
+// closeStream breaks off a response that was stopped, or its client would take half of it for the whole.
+func (w *writer) closeStream() {
+	for _, stop := range w.stream.watches {
 		stop()
+	}
+	if w.stream.begun && !w.stream.endless && errors.Is(context.Cause(w.task), executor.ErrStopped) {
+		_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(longAgo)
 	}
 }
 
@@ -80,6 +86,7 @@ func (w hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if w.stream == nil {
 		w.stream = new(stream)
 	}
+	w.stream.endless = true
 	w.beginStream()
 	hangUp := func() { time.AfterFunc(adapter.LastChance, func() { _ = conn.Close() }) }
 	w.stream.after(w.task, func() {

@@ -74,7 +74,7 @@ func (w *writer) send(write func() error) (err error) {
 // close is called when the handler has returned. It returns an error if the client stalled it.
 func (w *writer) close() (stall error) {
 	if w.stream != nil {
-		w.stream.close()
+		w.closeStream()
 	}
 	if w.link != nil {
 		if stall = w.link.Close(); stall != nil {
