@@ -18,7 +18,7 @@ const auditInterval = 10 * time.Second
 func (c *consumer) audit(ctx context.Context) {
 	tick := time.NewTicker(auditInterval)
 	defer tick.Stop()
-	for ; ; sleep(ctx, errorWait) {
+	for wasMissing := false; ; sleep(ctx, errorWait) {
 		select {
 		case <-ctx.Done():
 			return
@@ -28,11 +28,14 @@ func (c *consumer) audit(ctx context.Context) {
 		if !c.js.Conn().IsConnected() {
 			continue
 		}
-		if err := c.inspect(ctx); errors.Is(err, jetstream.ErrStreamNotFound) {
+		err := c.inspect(ctx)
+		missing := errors.Is(err, jetstream.ErrStreamNotFound)
+		if missing && wasMissing { // one answer may come from a server that is shutting down
 			c.abort(err)
 		} else if ctx.Err() == nil {
 			c.warn(ctx, "checking the queue", err)
 		}
+		wasMissing = missing
 	}
 }
 

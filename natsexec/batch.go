@@ -85,7 +85,8 @@ func (q *Queue) putBurst(ctx context.Context, publisher jetstream.Publisher, bur
 	errs := make([]error, len(burst))
 	for i, answer := range answers {
 		select {
-		case <-answer.Ok():
+		case ack := <-answer.Ok():
+			errs[i] = checkAck(ack)
 		case errs[i] = <-answer.Err():
 		case <-ctx.Done():
 			errs[i] = ctx.Err()

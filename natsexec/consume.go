@@ -62,7 +62,7 @@ type consumer struct {
 	abort        context.CancelCauseFunc
 	routes       map[string]*route // by subject
 	unrouted     *route
-	source       atomic.Pointer[jetstream.Consumer] // as the last audit found it
+	source       atomic.Pointer[jetstream.ConsumerConfig] // as the last audit found it
 	ledger       *ledger
 	hand         *hand
 	quarantine   *quarantine
@@ -140,7 +140,7 @@ func (c *consumer) run(ctx context.Context) error {
 func (c *consumer) fetch(ctx context.Context) error {
 	poll := time.NewTicker(pollInterval)
 	defer poll.Stop()
-	for p := (&puller{consumer: c}); ; {
+	for p := c.newPuller(); ; {
 		if err := c.stopped(ctx); err != nil {
 			return err
 		}
@@ -167,6 +167,6 @@ func (c *consumer) stopped(ctx context.Context) error {
 	return cmp.Or(context.Cause(ctx), c.denied())
 }
 
-func (c *consumer) handBack(msg jetstream.Msg, delay time.Duration) {
+func (c *consumer) handBack(msg *nats.Msg, delay time.Duration) {
 	c.warn(c.base, "handing a job back", msg.NakWithDelay(delay))
 }

@@ -32,22 +32,22 @@ const (
 )
 
 // sendDeadLetter returns once a copy of msg, and what r says about it, are stored.
-func (q *Queue) sendDeadLetter(ctx context.Context, msg jetstream.Msg, key string, r record) error {
+func (q *Queue) sendDeadLetter(ctx context.Context, msg *nats.Msg, key string, r record) error {
 	verdict := nats.Header{
 		jetstream.MsgIDHeader: {key}, // sending it twice stores it once
-		deadSubjectHeader:     {plainText(msg.Subject())},
+		deadSubjectHeader:     {plainText(msg.Subject)},
 		deadReasonHeader:      {string(r.Reason)},
 		deadErrorHeader:       {r.Error},
 		deadFailuresHeader:    {strconv.Itoa(r.Failures)},
 	}
-	if id := readHeaders(msg.Headers()).id; id != "" {
+	if id := readHeaders(msg.Header).id; id != "" {
 		verdict.Set(deadIDHeader, plainText(id))
 	}
-	letter := &nats.Msg{Subject: q.subject("dead"), Header: jobHeaders(msg.Headers()), Data: msg.Data()}
+	letter := &nats.Msg{Subject: q.subject("dead"), Header: jobHeaders(msg.Header), Data: msg.Data}
 	maps.Copy(letter.Header, verdict)
 	if !q.fits(letter, q.dead) {
 		// The job fitted by itself, so it goes by itself, and the letter says where.
-		stored, err := q.put(ctx, &nats.Msg{Subject: q.subject("oversized"), Header: jobHeaders(msg.Headers()), Data: msg.Data()})
+		stored, err := q.put(ctx, &nats.Msg{Subject: q.subject("oversized"), Header: jobHeaders(msg.Header), Data: msg.Data})
 		if err != nil {
 			return err
 		}

@@ -5,14 +5,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 
 	"github.com/penstock-go/penstock/executor"
 )
 
 // An arrival is a fetched message, and when it came.
 type arrival struct {
-	msg jetstream.Msg
+	msg *nats.Msg
 	at  time.Time
 }
 
@@ -21,7 +21,7 @@ type arrival struct {
 type hand struct {
 	e         *executor.Executor
 	newRunner func() *runner
-	handBack  func(jetstream.Msg, time.Duration)
+	handBack  func(*nats.Msg, time.Duration)
 	freed     chan struct{} // signalled when there may be room
 	outside   atomic.Int64  // the messages that the executor has not been given yet
 	running   sync.WaitGroup
@@ -49,13 +49,13 @@ func (h *hand) setAckWait(d time.Duration) {
 	h.ackWait = d
 }
 
-func (h *hand) add(msg jetstream.Msg) {
+func (h *hand) add(msg *nats.Msg) {
 	a := arrival{msg, time.Now()}
 	h.outside.Add(1)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.backlog = append(h.backlog, a)
-	h.backlogBytes += len(msg.Data())
+	h.backlogBytes += len(msg.Data)
 	h.staffLocked()
 }
 
@@ -77,7 +77,7 @@ func (h *hand) staffLocked() {
 // dealLocked gives r the oldest message.
 func (h *hand) dealLocked(r *runner) {
 	r.delivery = delivery{arrival: h.backlog[0], renewed: h.backlog[0].at}
-	h.backlogBytes -= len(r.msg.Data())
+	h.backlogBytes -= len(r.msg.Data)
 	h.backlog[0], h.backlog = arrival{}, h.backlog[1:]
 }
 

@@ -62,7 +62,7 @@ func (r *runner) settleAbandoned(ctx context.Context, err error) {
 	r.watchdog.abandoning.Wait()
 	if err == nil {
 		// The client sends only one answer for a message by itself.
-		r.warn(ctx, "acknowledging a job", r.js.Conn().Publish(r.msg.Reply(), []byte("+ACK")))
+		r.warn(ctx, "acknowledging a job", r.js.Conn().Publish(r.msg.Reply, []byte("+ACK")))
 		r.store(ctx, record{})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -86,13 +87,13 @@ func (l *ledger) wrap(err error) error {
 }
 
 // keyOf identifies a stored message. The time tells it from one of an earlier stream of that name.
-func keyOf(meta *jetstream.MsgMetadata) string {
+func keyOf(meta *nats.MsgMetadata) string {
 	return fmt.Sprintf("%d-%d", meta.Sequence.Stream, meta.Timestamp.UnixNano())
 }
 
 // read returns a job's record. If that is known only from memory, unseen is how many deliveries have
 // gone to other processes since.
-func (l *ledger) read(ctx context.Context, meta *jetstream.MsgMetadata) (r record, unseen int, err error) {
+func (l *ledger) read(ctx context.Context, meta *nats.MsgMetadata) (r record, unseen int, err error) {
 	key := keyOf(meta)
 	if r, err = l.get(ctx, key); err != nil {
 		return r, 0, l.wrap(err)
@@ -122,7 +123,7 @@ func (l *ledger) get(ctx context.Context, key string) (r record, err error) {
 }
 
 // write saves a job's record, or else keeps it in memory.
-func (l *ledger) write(ctx context.Context, meta *jetstream.MsgMetadata, r record) error {
+func (l *ledger) write(ctx context.Context, meta *nats.MsgMetadata, r record) error {
 	key := keyOf(meta)
 	_, err := request(ctx, l.q.js.Conn(), ending(key), func(ctx context.Context) (uint64, error) {
 		if r == (record{}) {

@@ -55,7 +55,6 @@ func TestEverythingRunsUnderTheLimitsOfAServerOrAccount(t *testing.T) {
 		"duplicate_window":   `jetstream { limits { duplicate_window: "10s" } }`,
 		"max_payload":        "max_payload: 32KB, max_pending: 64KB",
 		"max_subscriptions":  "max_subscriptions: 4",
-		"domain":             "jetstream { domain: hub }",
 		"account's counts":   account("jetstream { max_streams: 3, max_consumers: 1, max_ack_pending: 5 }"),
 		"account's payload":  account("jetstream: enabled, limits { max_payload: 32KB }"),
 		"max_bytes_required": account("jetstream { max_bytes_required: true, max_file: 8MB }"),
@@ -64,6 +63,25 @@ func TestEverythingRunsUnderTheLimitsOfAServerOrAccount(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := bareRig(t, config)
+			r.q = r.open()
+			r.runsEverything()
+		})
+	}
+}
+
+func TestEverythingRunsThroughADomainOrAPrefix(t *testing.T) {
+	for name, open := range map[string]func(*nats.Conn) (jetstream.JetStream, error){
+		"domain": func(nc *nats.Conn) (jetstream.JetStream, error) {
+			return jetstream.NewWithDomain(nc, "hub", jetstream.WithDefaultTimeout(patience))
+		},
+		"prefix": func(nc *nats.Conn) (jetstream.JetStream, error) {
+			return jetstream.NewWithAPIPrefix(nc, "$JS.hub.API", jetstream.WithDefaultTimeout(patience))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := bareRig(t, "jetstream { domain: hub }")
+			r.js = must(open(r.js.Conn()))
 			r.q = r.open()
 			r.runsEverything()
 		})

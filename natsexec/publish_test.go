@@ -83,6 +83,25 @@ func TestMessageWithoutHeadersIsAJob(t *testing.T) {
 	equal(r, "job", r.describeNext("größe:ändern"), "größe:ändern   "+trace.TraceID{}.String()+"  ")
 }
 
+func TestJobThatLooksLikeAServersNoticeRuns(t *testing.T) {
+	r := parallelRig(t)
+	r.send("job", nats.Header{"Status": {"408"}, "Nats-Pending-Messages": {"1"}}, nil)
+	r.consume(r.executor(), succeed)
+	r.drained(0)
+}
+
+func TestDuplicateOfAJobThatWasNeverStoredIsAnError(t *testing.T) {
+	r := parallelRig(t)
+	check(r.js.DeleteStream(t.Context(), jobsStream))
+	must(r.js.Conn().Subscribe("penstock.test.jobs.>", func(m *nats.Msg) { // as a 2.10 cluster answers
+		check(m.Respond([]byte(`{"stream":"penstock-jobs-test","seq":0,"duplicate":true}`)))
+	}))
+	job := natsexec.Message{Name: "job", ID: "7"}
+	r.wantError(r.q.Publish(t.Context(), job), "has not stored it")
+	_, err := r.q.PublishBatch(t.Context(), []natsexec.Message{job})
+	r.wantError(err, "has not stored it")
+}
+
 func TestDuplicateIDIsStoredOnce(t *testing.T) {
 	r := parallelRig(t)
 	for _, id := range []string{"a", "a", "b", "", ""} {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 
 	"github.com/penstock-go/penstock/executor"
 )
@@ -32,7 +32,7 @@ type delivery struct {
 	phase   atomic.Int32
 	alone   atomic.Bool // it is to run with no other job; see quarantine
 
-	meta        *jetstream.MsgMetadata
+	meta        *nats.MsgMetadata
 	headers     headers
 	route       *route
 	message     Message
@@ -72,10 +72,10 @@ func (r *runner) withdraw() bool {
 }
 
 func (r *runner) process() {
-	r.headers = readHeaders(r.msg.Headers())
-	r.message = r.readMessage(r.msg.Subject(), r.msg.Data(), r.headers)
+	r.headers = readHeaders(r.msg.Header)
+	r.message = r.readMessage(r.msg.Subject, r.msg.Data, r.headers)
 	var known bool
-	if r.route, known = r.routes[r.msg.Subject()]; !known {
+	if r.route, known = r.routes[r.msg.Subject]; !known {
 		r.route = r.unrouted
 	}
 	ctx, span := r.startProcess(r.ctx, r.route.span, r.headers)
@@ -119,12 +119,14 @@ func (r *runner) attempt(ctx context.Context) error {
 // examine reads the job's record, and says why it should not run, if so.
 func (r *runner) examine(ctx context.Context) (err error) {
 	if r.meta, err = r.msg.Metadata(); err != nil {
-		r.meta = new(jetstream.MsgMetadata)
+		r.meta = new(nats.MsgMetadata)
 		return fmt.Errorf("%w: %w", errPostponed, err)
 	}
 	if r.meta.NumDelivered > 1 {
-		if r.stored, r.unseen, err = r.ledger.read(context.WithoutCancel(ctx), r.meta); err != nil {
-			r.warn(ctx, "reading a job's record", err)
+		if r.stored, r.unseen, err = r.ledger.read(ctx, r.meta); err != nil {
+			if ctx.Err() == nil {
+				r.warn(ctx, "reading a job's record", err)
+			}
 			return fmt.Errorf("%w: reading the job's record: %w", errPostponed, err)
 		}
 		r.record, r.message.Failures = r.stored, r.stored.Failures

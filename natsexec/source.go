@@ -43,7 +43,7 @@ func (c *consumer) openSource(ctx context.Context, starting bool) error {
 	if err != nil {
 		return fmt.Errorf("JetStream consumer %s of stream %s: %w", consumerName, c.jobs.Name, err)
 	}
-	c.source.Store(&source)
+	c.source.Store(&source.CachedInfo().Config)
 	c.hand.setAckWait(source.CachedInfo().Config.AckWait)
 	return nil
 }

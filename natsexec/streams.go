@@ -95,8 +95,21 @@ func (q *Queue) checkStreams(ctx context.Context) error {
 // put returns once the server has stored msg.
 func (q *Queue) put(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
 	return request(ctx, q.js.Conn(), ending(msg.Subject), func(ctx context.Context) (*jetstream.PubAck, error) {
-		return q.js.PublishMsg(ctx, msg, opts...)
+		ack, err := q.js.PublishMsg(ctx, msg, opts...)
+		if err != nil {
+			return nil, err
+		}
+		return ack, checkAck(ack)
 	})
+}
+
+// checkAck guards against a 2.10 cluster, which remembers an ID before it stores the message, and
+// then calls a second try a duplicate even if the first was refused.
+func checkAck(ack *jetstream.PubAck) error {
+	if ack.Duplicate && ack.Sequence == 0 {
+		return errors.New("the server knows the message's ID, but has not stored it")
+	}
+	return nil
 }
 
 // sizeLimit is the most bytes of headers and body that a message to the stream may have.
