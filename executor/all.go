@@ -8,7 +8,7 @@ func All[T any](ctx context.Context, e *Executor, fs []func(context.Context) (T,
 	g := NewGroup(ctx, e)
 	results := make([]T, len(fs))
 	for i, f := range fs {
-		if g.Go(storing(&results[i], f), opts...) != nil {
+		if s := g.newSubmission(); goTyped(g, &s, f, &results[i], (*failFast)(g), opts) != nil {
 			break
 		}
 	}

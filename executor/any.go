@@ -30,13 +30,10 @@ func Any[T any](ctx context.Context, e *Executor, stagger time.Duration, fs []fu
 	entrants := make([]entrant[T], len(fs))
 	for i, f := range fs {
 		entrants[i].race = r
-		j, err := e.newJob(r.group.ctx, attached, storing(&entrants[i].value, f), opts)
-		if err != nil {
-			r.group.fail(err)
-			break
-		}
-		_ = r.group.submit(j, &entrants[i]) // a refusal reaches the entrant too
-		if stagger > 0 && i < len(fs)-1 {
+		s := r.group.newSubmission()
+		s.impatient = true
+		_ = goTyped(r.group, &s, f, &entrants[i].value, &entrants[i], opts) // it reaches the entrant or the group
+		if stagger > 0 && i < len(fs)-1 && s.job != nil {
 			r.pause(stagger)
 		}
 		if r.group.ctx.Err() != nil {
@@ -61,16 +58,12 @@ type race[T any] struct {
 
 // pause waits until it is time for the next entrant.
 func (r *race[T]) pause(stagger time.Duration) {
-	timer := time.NewTimer(stagger)
-	defer timer.Stop()
-	for {
-		select {
-		case <-timer.C:
-			return
-		case <-r.ended:
-			return
-		case <-r.group.lend():
-		}
+	ctx, cancel := context.WithTimeout(r.group.ctx, stagger)
+	defer cancel()
+	w := newWait(r.group.owner, nil, r.group).begin()
+	defer w.abandon()
+	if err := w.until(ctx, r.ended); errors.Is(err, ErrWouldDeadlock) {
+		r.group.fail(err)
 	}
 }
 
@@ -86,4 +79,4 @@ func (n *entrant[T]) settle(_ *job, err error) {
 	}
 }
 
-func (n *entrant[T]) releaseLocked() { n.race.ended <- struct{}{} }
+func (n *entrant[T]) release(*scheduler) { n.race.ended <- struct{}{} }

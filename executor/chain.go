@@ -6,14 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 )
 
 // A chain is the middleware, flattened and composed. It does not change after New.
 type chain struct {
-	layers  []layer
-	handler Handler // nil if no layer has an Around
-	staged  bool    // some layer has an If, an Admit or a Done
-	timed   bool    // some layer has a Done, which is told durations
+	layers   []layer
+	handler  Handler // nil if no layer has an Around
+	staged   bool    // some layer has an If, an Admit, a Recover or a Done
+	hasDone  bool
+	recovers bool
 }
 
 type layer struct {
@@ -36,14 +38,21 @@ func (c *chain) flatten(middleware []Middleware, conditional bool, depth int) er
 			return err
 		}
 		c.layers[at].end = len(c.layers)
-		c.staged = c.staged || m.If != nil || m.Admit != nil || m.Done != nil
-		c.timed = c.timed || m.Done != nil
+		c.staged = c.staged || m.If != nil || m.Admit != nil || m.Recover != nil || m.Done != nil
+		c.hasDone, c.recovers = c.hasDone || m.Done != nil, c.recovers || m.Recover != nil
 	}
 	return nil
 }
 
 func (c *chain) blame(i int, err error) error {
-	return fmt.Errorf("middleware %s: %w", cmp.Or(c.layers[i].Name, fmt.Sprint(i+1)), err)
+	return fmt.Errorf("middleware %s: %w", c.nameOf(i), err)
+}
+
+func (c *chain) nameOf(i int) string {
+	if name := c.layers[i].Name; name != "" {
+		return name
+	}
+	return strconv.Itoa(i + 1)
 }
 
 // attach attaches and composes the layers, and undoes the attaching if either fails.
@@ -100,8 +109,8 @@ func callInNew(hook func() error) (err error) {
 
 // terminate runs the Terminated hooks of the given layers, last to first.
 func (c *chain) terminate(e *Executor, layers []int, fail func(error)) {
-	chore := e.chore()
-	ctx := &hookContext{values: chore.ctx, job: chore}
+	house := e.housekeeping()
+	ctx := &hookContext{values: house.ctx, job: house}
 	forEach(0, len(layers), func(n int) {
 		i := layers[len(layers)-1-n]
 		if c.layers[i].Terminated == nil {
@@ -113,26 +122,34 @@ func (c *chain) terminate(e *Executor, layers []int, fail func(error)) {
 				fail(c.blame(i, err))
 			}
 		}()
-		chore.protect(&err, func() error { return c.layers[i].Terminated(ctx, e) })
+		house.protect(&err, func() error { return c.layers[i].Terminated(ctx, e) })
 	})
 }
 
-// Gauges returns the current readings of every layer, outermost first.
+// Gauges returns the current readings: the executor's own, and then every layer's, outermost first.
+// Of layers with the same Name, the second is called Name#2, and so on.
 func (e *Executor) Gauges() []Gauge {
 	if !e.built.Load() {
 		return nil // a metrics reader may ask while later layers are still attaching
 	}
 	var gauges []Gauge
+	for _, l := range e.ConcurrencyLimits() {
+		gauges = append(gauges, Gauge{Layer: "executor", Name: "concurrency_limit", Key: l.Job, Value: float64(l.Value), Text: l.Reason})
+	}
+	seen := map[string]int{}
 	for _, l := range e.chain.layers {
 		if l.Gauges == nil {
 			continue
 		}
-		e.chore().protect(new(error), func() error {
+		name := l.Name
+		if seen[name]++; seen[name] > 1 {
+			name += "#" + strconv.Itoa(seen[name])
+		}
+		e.housekeeping().notify(func() {
 			for _, g := range l.Gauges() {
-				g.Layer = l.Name
+				g.Layer = name
 				gauges = append(gauges, g)
 			}
-			return nil
 		})
 	}
 	return gauges
@@ -145,21 +162,28 @@ var errForeignJob = errors.New("executor: next was called with a Job that is not
 func (c *chain) guard(i int, wrapped, next Handler) Handler {
 	conditional := c.layers[i].conditional
 	return func(ctx context.Context, job Job) (err error) {
-		j := job.record
+		j := job.job
 		if j == nil || j.trail == nil {
 			return errForeignJob
 		}
-		if conditional && !j.trail.stages[i].chosen {
+		t := j.trail
+		if conditional && !t.stages.each[i].chosen {
 			return next(ctx, job)
 		}
-		runs := j.trail.runs.Load()
+		runs := t.runs.Load()
 		job.Attempt = max(job.Attempt, int(runs)+1)
 		returned := false
 		defer j.catch(&returned, &err)
 		err = vetted(wrapped(ctx, job))
 		returned = true
-		if j.trail.runs.Load() == runs && (runs == 0 || err != nil && !j.once()) {
+		switch t.answered = t.answered && err == nil; {
+		case t.answered:
+			t.answeredBy = cmp.Or(t.answeredBy, int32(i+1))
+			return nil
+		case t.runs.Load() == runs && (runs == 0 || err != nil && !j.once):
 			return j.notRun(err)
+		case err == nil && j.typed():
+			return t.result // there is no value to go with a swallowed error
 		}
 		return afterStart(err)
 	}
@@ -167,15 +191,25 @@ func (c *chain) guard(i int, wrapped, next Handler) Handler {
 
 // runTask is the innermost Handler.
 func runTask(ctx context.Context, job Job) (err error) {
-	j := job.record
-	if j == nil || j.trail == nil || j.trail.over.Load() {
+	j := job.job
+	if j == nil || j.trail == nil || j.trail.phase != admitted {
 		return errForeignJob
 	}
-	if j.once() && j.trail.runs.Load() > 0 {
-		return j.trail.result
+	t := j.trail
+	if j.once && t.runs.Load() > 0 {
+		return t.result
 	}
-	j.trail.runs.Add(1)
-	j.protect(&j.trail.result, func() error { return j.task(ctx) })
-	j.trail.result = afterStart(j.trail.result)
-	return j.trail.result
+	t.runs.Add(1)
+	t.answered = false
+	returned := false
+	defer func() {
+		if !returned {
+			err = j.caught(recover())
+		}
+		err = afterStart(err)
+		t.result = err
+	}()
+	err = vetted(j.call(ctx))
+	returned = true
+	return err
 }

@@ -75,12 +75,22 @@ func (j *job) Err() error {
 }
 
 func (j *job) Value(key any) any {
-	if owner, ok := key.(ownerKey); ok {
-		if owner.e == j.e {
+	switch key := key.(type) {
+	case jobKey:
+		return j
+	case ownerKey:
+		if key.e == j.e {
 			return j
 		}
 		if j.mode == detached {
 			return nil // no task of another executor can be waiting for this one
+		}
+	case memberKey:
+		if j.member() {
+			return j
+		}
+		if j.mode != inCaller {
+			return nil
 		}
 	}
 	if s := j.scope.Load(); s != nil && s != endedScope {
@@ -92,37 +102,32 @@ func (j *job) Value(key any) any {
 // String keeps fmt from reading the job's fields without their lock.
 func (j *job) String() string { return "executor.Task context" }
 
-// An ownerKey asks a context for the job of e that it belongs to.
-type ownerKey struct{ e *Executor }
+// These keys ask a context for a job that it came from.
+type (
+	jobKey    struct{}              // the innermost; a nil *job if there is only one that is being submitted
+	ownerKey  struct{ e *Executor } // the innermost of e that could be waiting for the context's holder
+	memberKey struct{}              // one of Group.Go that is on the holder's goroutine
+)
+
+// JobOf returns the job of a task's context: the innermost, on whichever executor.
+func JobOf(ctx context.Context) (Job, bool) {
+	if j := taskOf(ctx); j != nil {
+		return j.viewFromContext(), true
+	}
+	return Job{}, false
+}
+
+func taskOf(ctx context.Context) *job {
+	if ctx == nil {
+		return nil
+	}
+	j, _ := ctx.Value(jobKey{}).(*job)
+	return j
+}
 
 func (e *Executor) ownerOf(ctx context.Context) *job {
 	j, _ := ctx.Value(ownerKey{e}).(*job)
 	return j
-}
-
-// submitterIn returns the task that is submitting j, if any, given the caller's context.
-func (j *job) submitterIn(caller context.Context) *job {
-	if owner := j.e.ownerOf(caller); owner != j {
-		return owner
-	}
-	return nil
-}
-
-// parent returns the job whose own context j was given, if j may outlive it.
-func (j *job) parent() *job {
-	if parent, ok := j.ctx.(*job); ok && j.mode == detached {
-		return parent
-	}
-	return nil
-}
-
-// inherited is the context that j keeps once it is admitted. It leaves out a parent job, or a task
-// that resubmits itself would hold on to all its ancestors.
-func (j *job) inherited() context.Context {
-	if parent := j.parent(); parent != nil {
-		return parent.ctx
-	}
-	return j.ctx
 }
 
 // A hookContext is what Done hooks and the error handler get: values, and no cancellation.
@@ -136,8 +141,18 @@ func (*hookContext) Done() <-chan struct{}       { return nil }
 func (*hookContext) Err() error                  { return nil }
 
 func (c *hookContext) Value(key any) any {
-	if owner, ok := key.(ownerKey); ok && owner.e == c.job.e {
+	switch key := key.(type) {
+	case jobKey:
+		if c.job.id == 0 {
+			return (*job)(nil)
+		}
 		return c.job
+	case ownerKey:
+		if t := c.job.trail; key.e == c.job.e && t != nil && t.host != nil {
+			return t.host
+		} else if key.e == c.job.e {
+			return c.job
+		}
 	}
 	return c.values.Value(key)
 }
@@ -146,15 +161,24 @@ func (c *hookContext) Value(key any) any {
 // is submitting, if there is one. Either way Shutdown must know not to wait for them.
 type submitterContext struct {
 	context.Context
+	e   *Executor
 	job *job
 }
 
 func (c *submitterContext) Value(key any) any {
 	value := c.Context.Value(key)
-	if owner, ok := key.(ownerKey); ok && value == nil && owner.e == c.job.e {
-		return c.job
+	if value != nil {
+		return value
 	}
-	return value
+	switch key := key.(type) {
+	case jobKey:
+		return (*job)(nil)
+	case ownerKey:
+		if key.e == c.e {
+			return c.job
+		}
+	}
+	return nil
 }
 
 // A graftedContext has one context's cancellation and another's values.
@@ -178,7 +202,8 @@ func (c *graftedContext) Value(key any) any {
 type unownedContext struct{ context.Context }
 
 func (c unownedContext) Value(key any) any {
-	if _, ok := key.(ownerKey); ok {
+	switch key.(type) {
+	case jobKey, ownerKey, memberKey:
 		return nil
 	}
 	return c.Context.Value(key)

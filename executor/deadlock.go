@@ -1,87 +1,97 @@
 package executor
 
 import (
-	"cmp"
 	"fmt"
+
+	"github.com/penstock-go/penstock/internal/container"
 )
 
 var errOwnKey = fmt.Errorf("%w: the job's serial key is held by a task that waits for it", ErrWouldDeadlock)
 
-// A link is a task on a chain of waits.
-type link struct {
-	task       *job
-	roomSeeker *job // a job on the chain whose submitter would go on if it were queued
+// breakCircle looks for a circle of waits through w and a serial key, and reports whether it has
+// broken one. If there is a wait for room on the circle, that job is queued; otherwise a wait at a
+// key fails.
+func (l *loans) breakCircle(w *wait) bool {
+	if l.keyWaits == 0 || !l.leadsOn(w) {
+		return false
+	}
+	weakest := l.findCircle(w)
+	switch {
+	case weakest == nil:
+		return false
+	case weakest.forRoom:
+		l.overdraw(weakest)
+	default:
+		l.fail(weakest, errOwnKey)
+	}
+	if w.targetNode.Linked() {
+		w.suspect = true // there may be another
+		l.poke(w)
+	}
+	return true
 }
 
-// circleLocked says whether j's serial key is held by owner, or by a task that waits for owner,
-// however indirectly. If the circle can be broken by queueing a blocked job, it returns that job.
-func (e *Executor) circleLocked(owner, j *job) (found bool, roomSeeker *job) {
-	if !j.keyed() {
-		return false, nil
+// leadsOn says whether what w waits for could be waiting in turn.
+func (l *loans) leadsOn(w *wait) bool {
+	j := w.job
+	if j != nil && w.key != "" {
+		j, _ = l.s.queue.AtKey(w.key)
 	}
-	key := e.keys.get(j.details.key)
-	if key == nil || key.holder == nil {
-		return false, nil
+	return w.group != nil || w.filedIn != nil || j != nil && j.record != nil && (j.record.waits > 0 || j.record.heir != nil)
+}
+
+// findCircle goes from w's task to those who wait for it, however indirectly. If that leads back to
+// w, it returns the wait on the way that is best broken.
+func (l *loans) findCircle(w *wait) *wait {
+	type step struct {
+		task    *job
+		weakest *wait
 	}
-	e.searches++
-	for links := []link{{owner, j.ifRoomSeeker()}}; len(links) > 0; {
-		task, seeker := links[len(links)-1].task, links[len(links)-1].roomSeeker
-		links = links[:len(links)-1]
-		// Tasks can wait for one another's futures in a circle.
-		if task == nil || task.position != running || task.hold.searched == e.searches {
+	l.searches++
+	for steps := []step{{w.task, weaker(nil, w)}}; len(steps) > 0; {
+		at := steps[len(steps)-1]
+		steps = steps[:len(steps)-1]
+		r := at.task.record
+		if r == nil || r.searched == l.searches {
 			continue
 		}
-		if task == key.holder {
-			return true, seeker
+		if r.searched = l.searches; r.inline && r.lender != nil {
+			steps = append(steps, step{r.lender.job, at.weakest})
 		}
-		task.hold.searched = e.searches
-		links = task.appendWaiters(append(links, link{task.hold.caller, seeker}), seeker)
-		if task.keyed() && task.details.seat.turn.key.awaited {
-			for behind := range task.details.seat.turn.key.waiting.all {
-				links = behind.appendWaiters(links, cmp.Or(seeker, behind.ifRoomSeeker()))
+		for _, waits := range l.waitsOn(at.task) {
+			if waits == nil {
+				continue
+			}
+			for other := range waits.All {
+				if other == w && at.weakest != nil {
+					return at.weakest
+				}
+				steps = append(steps, step{other.task, weaker(at.weakest, other)})
 			}
 		}
 	}
-	return false, nil
-}
-
-// appendWaiters appends the tasks that wait for j.
-func (j *job) appendWaiters(links []link, roomSeeker *job) []link {
-	if j.waiter == nil {
-		return links
-	}
-	if j.waiter.inWait != nil {
-		for task := range j.waiter.inWait.all {
-			links = append(links, link{task, roomSeeker})
-		}
-	}
-	return append(links, link{j.waiter.task, roomSeeker})
-}
-
-func (j *job) ifRoomSeeker() *job {
-	if j.wantsOnlyRoom() {
-		return j
-	}
 	return nil
 }
 
-// wantsOnlyRoom says that j's submitter waits for j to be queued, and not for it to run.
-func (j *job) wantsOnlyRoom() bool { return j.position == blocked && j.mode != borrowing }
-
-const (
-	// maxLoanDepth stops a task that resubmits itself to a full queue from running all its
-	// descendants on one stack, and so starving the queue.
-	maxLoanDepth = 64
-	maxOverdraft = 1024 // beyond one for each Worker
-)
-
-var errOverdrawn = fmt.Errorf("%w: tasks have filled the queue with jobs that they cannot make room for", ErrWouldDeadlock)
-
-// overdrawLocked queues, beyond the capacity, a blocked job that its submitter cannot lend to.
-func (e *Executor) overdrawLocked(j *job) error {
-	if -e.roomLocked() >= e.limits.Max+maxOverdraft {
-		return errOverdrawn
+// waitsOn returns the waits that cannot end before task does.
+func (l *loans) waitsOn(task *job) (waits [4]*container.List[wait]) {
+	waits[0] = &task.record.waitedBy
+	if g := task.group(); g != nil {
+		waits[1] = &g.waits
 	}
-	e.enqueueLocked(j)
-	return nil
+	if task.keyed() && task.position == running {
+		waits[2] = l.atKey.Get(task.ticket.Key)
+	}
+	if lender := task.record.lender; lender != nil {
+		waits[3] = &lender.willLend
+	}
+	return waits
+}
+
+// weaker returns whichever wait is better broken. Only one at a key can be.
+func weaker(weakest, w *wait) *wait {
+	if w.key != "" && (weakest == nil || w.forRoom && !weakest.forRoom) {
+		return w
+	}
+	return weakest
 }

@@ -1,138 +1,153 @@
 package executor
 
-import "context"
+import (
+	"context"
+	"runtime"
+)
 
-// Do runs t on the caller's goroutine, on a borrowed Worker, and returns its result. It queues and
-// counts like any other job.
+// Do runs t on the caller's goroutine and returns its result. It queues and counts like any other
+// job, and on a pool with a size it borrows a Worker.
 //
 // Once Do has returned, t is not running and never will. If ctx ends while the job waits, Do
 // returns an error that matches ctx.Err(); if it ends while t runs, Do waits for t's own result.
 func (e *Executor) Do(ctx context.Context, t Task, opts ...TaskOption) error {
-	j, err := e.newJob(ctx, borrowing, t, opts)
-	if err != nil {
+	s := submission{caller: ctx, policy: e.rejection}
+	if _, err := prepare[struct{}](&s, e, inCaller, t != nil, opts); err != nil {
 		return err
 	}
-	defer j.disown()
-	if err := e.submit(j, e.rejection); err != nil {
-		return err
-	}
-	if j.mailbox != nil {
-		if v := j.awaitWorker(); v.ended {
-			return v.err
-		}
-	}
-	return j.run()
+	s.job.task = t
+	return s.do()
 }
 
 // Call is [Executor.Do] for a function with a result.
 func Call[T any](ctx context.Context, e *Executor, f func(context.Context) (T, error), opts ...TaskOption) (T, error) {
 	var value T
-	err := e.Do(ctx, storing(&value, f), opts...)
+	s := submission{caller: ctx, policy: e.rejection}
+	c, err := prepare[call[T]](&s, e, inCaller, f != nil, opts)
+	if err != nil {
+		return value, err
+	}
+	c.bind(s.job, f, &c.own)
+	err = s.do()
+	value, c.own = c.own, value // the task's context may outlive the job, and must not keep the result
 	return value, err
 }
 
-// storing makes a Task of f that leaves its result in *value.
-func storing[T any](value *T, f func(context.Context) (T, error)) Task {
-	if f == nil {
-		return nil
-	}
-	return func(ctx context.Context) (err error) {
-		*value, err = f(ctx)
+type call[T any] struct {
+	own T
+	typed[T]
+}
+
+func (s *submission) do() error {
+	defer s.disown()
+	if err := s.submit(); s.ended {
 		return err
 	}
+	if s.mailbox != nil {
+		if v := s.awaitPermit(); v.dismisses() {
+			return s.end(v)
+		}
+	} else if s.job.e.scheduler.limiter.crowded.Load() {
+		// The requests behind this one wait in Go's scheduler, where they cannot be shed. Let them
+		// come as far as the queue.
+		runtime.Gosched()
+	}
+	return s.job.run()
 }
 
-// A verdict wakes a sleeping submitter. A blocked one gets one when it is placed or refused. A
-// caller of Do that did not start at once gets one (more) when it has a Worker or its job has ended.
+// A verdict wakes a sleeping submitter. A blocked one gets one when its job is placed or refused.
+// A caller of Do that did not start at once gets one (more) when it may run its job, or must end it.
 type verdict struct {
-	ended bool
-	err   error
+	outcome Outcome
+	err     error // nil with Canceled stands for the job's own cancellation
 }
 
-func (e *Executor) newMailbox() chan verdict {
-	if mailbox, ok := e.mailboxes.Get().(chan verdict); ok {
-		return mailbox
+func (v verdict) dismisses() bool { return v.outcome != Succeeded }
+
+func (s *submission) prepareToSleep(sc *scheduler) {
+	var ok bool
+	if s.mailbox, ok = sc.e.mailboxes.Get().(chan verdict); !ok {
+		s.mailbox = make(chan verdict, 2)
 	}
-	return make(chan verdict, 2)
+	sc.records.of(s.job).mailbox = s.mailbox
 }
 
-// dropMailbox is called by the submitter when no verdict is outstanding.
-func (j *job) dropMailbox() {
-	j.e.mailboxes.Put(j.mailbox)
-	j.mailbox = nil
+// wakeUp is called when no verdict is outstanding.
+func (s *submission) wakeUp() {
+	s.job.e.mailboxes.Put(s.mailbox)
+	s.mailbox = nil
 }
 
-// grant tells a caller of Do that it has a Worker, unless it is about to see that for itself.
-func (j *job) grant() {
-	if j.mailbox != nil {
-		j.mailbox <- verdict{}
-	}
-}
-
-func (j *job) awaitWorker() verdict {
-	v, err := j.awaitVerdict(j.ctx, j.ctx, j.awaitedBy())
+func (s *submission) awaitPermit() verdict {
+	v, err := s.awaitVerdict(s.caller)
 	if err != nil {
-		j.giveUp(err)
-		v = <-j.mailbox
+		s.job.giveUp(err)
+		v = <-s.mailbox
 	}
-	j.dropMailbox()
+	s.wakeUp()
 	return v
 }
 
-// awaitVerdict sleeps until j's verdict comes, and meanwhile lends owner's Worker to get it there.
-// An error means that a context has ended or waiting is futile; the verdict is still outstanding.
-func (j *job) awaitVerdict(ctx, caller context.Context, owner *job) (verdict, error) {
-	mailbox, done, callerDone := j.mailbox, ctx.Done(), caller.Done()
+// awaitVerdict sleeps until the verdict comes. An error means that a context has ended or waiting
+// is futile; the verdict is then still outstanding.
+func (s *submission) awaitVerdict(ctx context.Context) (verdict, error) {
+	if len(s.mailbox) > 0 {
+		return <-s.mailbox, nil
+	}
+	done, callerDone := ctx.Done(), s.caller.Done()
 	if callerDone == done {
 		callerDone = nil
 	}
 	for {
-		if len(mailbox) > 0 {
-			return <-mailbox, nil
-		}
-		again, err := j.e.lend(owner, func() *job { return j })
-		if err != nil {
-			return verdict{}, err
-		}
 		select {
-		case v := <-mailbox:
+		case v := <-s.mailbox:
 			return v, nil
 		case <-done:
 			return verdict{}, ctx.Err()
 		case <-callerDone:
-			return verdict{}, caller.Err()
-		case <-again:
+			return verdict{}, s.caller.Err()
+		case <-s.wait.news():
+			if _, err := s.wait.attend(); err != nil {
+				s.wait.notify() // a verdict may come first, and another sleep follow
+				return verdict{}, err
+			}
 		}
 	}
 }
 
-// giveUp ends j if it has not started.
+// giveUp has j ended if it is still queued.
 func (j *job) giveUp(reason error) {
-	j.e.lock()
-	withdrawn := j.e.withdrawLocked(j)
-	j.e.unlock()
-	switch {
-	case withdrawn && j.abandoned():
-		j.endCanceled()
-	case withdrawn:
-		j.end(Rejected, j.e.refusalFor(reason))
+	v := verdict{outcome: Canceled}
+	if !j.abandoned() {
+		v = verdict{Rejected, j.e.refusalFor(reason)}
 	}
+	j.dismissIfQueued(v)
+}
+
+func (j *job) dismissIfQueued(v verdict) {
+	s := j.e.lock()
+	if j.position == queued {
+		s.dismiss(j, v.outcome, v.err)
+	}
+	s.unlockAndEnd()
 }
 
 // disown is deferred by Do. If a hook ended the caller's goroutine while the job was waiting,
 // nobody is left to run it, so it must not keep a slot or a Worker.
-func (j *job) disown() {
-	if j.mailbox == nil {
+func (s *submission) disown() {
+	if s.ended {
+		s.wait.finish(s.caller) // the task's permit may be with a job that was ahead at the key
+	}
+	if s.mailbox == nil || s.ended {
 		return
 	}
-	if len(j.mailbox) == 0 {
-		j.cancel(errGoexit)
-		j.giveUp(errGoexit)
-	}
-	v := <-j.mailbox
-	j.dropMailbox()
-	if !v.ended {
-		j.cancel(errGoexit)
-		_ = j.run() // finds it abandoned, and frees the Worker
+	j := s.job
+	j.cancel(errGoexit)
+	j.giveUp(errGoexit)
+	defer s.wait.abandon()
+	if v := <-s.mailbox; v.dismisses() {
+		_ = s.end(v) // nobody is left to tell
+	} else {
+		j.runDetached() // finds it abandoned, and frees the Worker
 	}
 }

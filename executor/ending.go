@@ -1,82 +1,119 @@
 package executor
 
 import (
+	"context"
 	"errors"
 	"runtime"
+
+	"github.com/penstock-go/penstock/internal/limit"
 )
 
-// run runs a job that holds a Worker (or a place in its caller), and ends it.
+// run runs a job that has been claimed, and ends it.
+//
+//go:noinline
 func (j *job) run() (err error) {
-	j.lockWorker()
 	if j.abandoned() {
-		err = j.cancellation()
-		j.end(Canceled, err)
-		return err
-	}
-	defer func() {
-		var outcome Outcome
-		outcome, err = j.judge(err)
-		j.end(outcome, err)
-	}()
-	c := &j.e.chain
-	if c.timed {
-		j.trail.started = j.e.now()
+		return j.end(Canceled, nil)
 	}
 	returned := false
-	defer j.catch(&returned, &err)
-	if c.handler == nil {
-		err = vetted(j.task(j))
+	defer func() {
+		f := finale{err: err}
+		if !returned {
+			value := recover()
+			f.err, f.exiting = j.caught(value), value == nil
+		}
+		j.judge(&f)
+		err = j.conclude(&f)
+	}()
+	if j.trail != nil {
+		j.trail.begin(j.e)
+	}
+	if handler := j.e.chain.handler; handler != nil {
+		err = handler(j, j.view())
 	} else {
-		err = c.handler(j, j.view())
+		err = vetted(j.call(j))
 	}
 	returned = true
 	return err
 }
 
-// lockWorker takes the lock of j's Worker. A job on a loan runs under its lender's.
-func (j *job) lockWorker() {
-	if h := j.hold; h.primary() {
-		h.worker.mu.Lock()
+// runDetached runs a job whose error goes to its receiver or the error handler.
+func (j *job) runDetached() {
+	if j.member() {
+		j.runAsMember()
+	} else {
+		_ = j.run()
 	}
+}
+
+// A finale is how a job ends.
+type finale struct {
+	outcome  Outcome
+	err      error
+	blamed   Party
+	canceled bool         // its context was, as opposed to expired
+	evidence limit.Ending // about its dependency
+	exiting  bool         // this goroutine is in runtime.Goexit
 }
 
 // judge turns what the chain returned into the job's outcome and its caller's error.
-func (j *job) judge(err error) (Outcome, error) {
-	if j.e.chain.handler != nil {
-		j.trail.over.Store(true)
-		if j.trail.runs.Load() == 0 {
-			if err = j.notRun(err); errors.Is(err, ErrRejected) {
-				return Rejected, err
-			}
-			return Canceled, err
-		}
+func (j *job) judge(f *finale) {
+	t, ran := j.trail, true
+	if t != nil {
+		t.phase = returned
+		t.answered = t.answered && f.err == nil
+		ran = j.e.chain.handler == nil || t.runs.Load() > 0
 	}
 	switch {
-	case err == nil:
-		return Succeeded, nil
-	case j.panickedWith(err):
-		return Panicked, afterStart(err)
+	case f.err == nil && ran:
+		f.evidence = limit.Completed
+		return
+	case f.err == nil && t.answered:
+		return
+	case !ran:
+		if f.outcome, f.err = Canceled, j.notRun(f.err); errors.Is(f.err, ErrRejected) {
+			f.outcome = Rejected
+		}
+	case j.panickedWith(f.err):
+		f.outcome, f.err = Panicked, afterStart(f.err)
+	default:
+		f.outcome, f.err = Failed, afterStart(f.err)
 	}
-	return Failed, afterStart(err)
+	if t != nil || j.mode == inCaller {
+		f.blame(j)
+		f.evidence = evidenceOf(f.blamed, f.err, j)
+	}
 }
 
-// refuse ends a job that was never accepted, and returns the error for its submitter.
-func (j *job) refuse(cause error) error {
-	j.quiet = j.mode == detached
-	if j.trail != nil {
-		j.trail.refused = true
-	}
-	outcome, err := Rejected, error(nil)
-	if caller := j.ctx; caller.Err() != nil {
-		outcome, err = Canceled, j.e.cancellationOf(caller)
-	} else {
-		err = j.e.refusalFor(cause)
-	}
-	j.end(outcome, err)
-	return err
+func (f *finale) blame(ctx context.Context) {
+	f.blamed = Blamed(ctx, f.err)
+	f.canceled = f.blamed == Caller && errors.Is(ctx.Err(), context.Canceled)
 }
 
-func (j *job) endCanceled() { j.end(Canceled, j.cancellation()) }
+// evidenceOf says what a failed run shows of how crowded its dependency is.
+func evidenceOf(blamed Party, err error, ctx context.Context) limit.Ending {
+	switch {
+	case ctx.Err() != nil && blamed != Nobody, errors.Is(err, context.DeadlineExceeded):
+		return limit.GivenUp
+	case blamed == Dependency:
+		return limit.Failed
+	}
+	return limit.Inconclusive
+}
+
+// end ends a job that never ran, and returns the error for its waiter.
+func (j *job) end(outcome Outcome, err error) error {
+	f := finale{outcome: outcome, err: err}
+	if outcome == Canceled {
+		if err == nil {
+			f.err = j.cancellation()
+		}
+		f.blamed, f.canceled = Caller, errors.Is(f.err, context.Canceled)
+	} else if j.trail != nil && outcome == Rejected {
+		f.blamed = Blamed(context.Background(), err)
+	}
+	return j.conclude(&f)
+}
 
 // cancellation is the error of an abandoned job. Its own context may lag behind its caller's.
 func (j *job) cancellation() error {
@@ -86,68 +123,85 @@ func (j *job) cancellation() error {
 	return j.e.cancellationOf(j)
 }
 
-func dropAll(jobs []*job, err error) {
-	forEach(0, len(jobs), func(i int) { jobs[i].end(Dropped, err) })
+// endAll ends dismissed jobs. A Recover hook may take as long as a task, so it holds up no other.
+func endAll(dismissed []dismissal) {
+	forEach(0, len(dismissed), func(i int) {
+		d := dismissed[i]
+		end := func() { _ = d.job.end(d.outcome, d.err) } // the error goes to its receiver or the error handler
+		if d.job.e.chain.recovers {
+			go end()
+		} else {
+			end()
+		}
+	})
 }
 
-// end is the one way in which a job ends. The steps are deferred so that each is taken even if a
-// hook ends the goroutine: Done hooks, error handler, then the count, the Worker and the waiter.
-func (j *job) end(outcome Outcome, err error) {
+// hooksCouldWaitForCaller says whether ending j here could deadlock: its hooks may call the
+// executor, while this goroutine is inside a job and keeps a Worker from them.
+func (e *Executor) hooksCouldWaitForCaller(j *job) bool {
+	return (e.chain.hasDone || e.errorHandlerGiven && j.unattended()) && onStack((*job).run)
+}
+
+// conclude is the one way in which a job ends: Recover hooks, its receiver, Done hooks, observers
+// and the error handler, and then the count, the permit and the waiter.
+func (j *job) conclude(f *finale) error {
 	j.closeScope()
+	if f.err == nil && (j.trail == nil || !j.trail.timed(j.e)) {
+		j.settle(f)
+		j.release(f)
+		return nil
+	}
+	// Each step is taken even if a hook ends the goroutine in an earlier one.
+	told := false
+	defer func() {
+		f.exiting = f.exiting || !told
+		j.release(f)
+	}()
+	hooked := j.trail != nil && j.marks&late == 0
+	forEach(0, 4, func(step int) {
+		switch {
+		case step == 0 && hooked && j.e.chain.recovers:
+			j.runRecoverHooks(f)
+		case step == 1:
+			j.settle(f)
+		case step == 2 && hooked && j.trail.timed(j.e):
+			j.runDoneHooks(f)
+		case step == 3 && f.err != nil && j.unattended() && j.marks&quiet == 0 && !j.panickedWith(f.err):
+			j.report(f.err)
+		}
+	})
+	told = true
+	return f.err
+}
+
+func (j *job) settle(f *finale) {
+	if t := j.trail; t != nil {
+		t.phase = settled
+	}
 	if j.mode == attached {
-		j.waiter.receiver.settle(j, err)
-	}
-	defer j.release(outcome, err)
-	if err != nil && j.unattended() && !j.quiet && !j.panickedWith(err) {
-		defer j.report(err)
-	}
-	if j.e.chain.timed && !j.late {
-		j.runDoneHooks(outcome, err)
+		j.waiter.receiver.settle(j, f.err)
 	}
 }
 
-func (j *job) release(outcome Outcome, err error) {
-	e := j.e
-	e.mu.Lock()
-	e.outcomes[outcome]++
-	if !j.late {
-		e.finished++
+func (j *job) release(f *finale) {
+	if j.typed() {
+		j.waiter.function.forget()
 	}
-	j.position, j.task = ended, nil
-	handedToCaller := false
-	if h := j.hold; h != nil {
-		e.active--
-		e.leaveKeyLocked(j)
-		ownGoroutine := h.primary() && j.mode != borrowing
-		if w := e.vacateLocked(h); w != nil {
-			w.mu.Unlock()
-			if next := e.reuseLocked(w, ownGoroutine); next != nil {
-				w.following = next
-			}
-			handedToCaller = j.mode == borrowing && w.hold.job != nil && w.hold.job.mode == borrowing
+	if j.trail != nil && j.trail.abort != nil {
+		j.trail.abort()
+	}
+	s := j.e.lockLazily()
+	wokeCaller := s.finish(j, f)
+	if j.mode == attached {
+		j.waiter.receiver.release(s)
+		if g := j.group(); g != nil {
+			g.countEnding()
 		}
 	}
-	j.releaseWaiterLocked(err)
-	e.unlock()
-	if handedToCaller {
+	s.unlock()
+	if wokeCaller {
 		// Let the new holder run. Otherwise this caller's next job queues behind it, and all the
 		// callers end up taking turns to sleep.
 		runtime.Gosched()
-	}
-}
-
-func (j *job) releaseWaiterLocked(err error) {
-	switch j.mode {
-	case detached:
-	case attached:
-		j.waiter.receiver.releaseLocked()
-		if g := j.group(); g != nil {
-			g.countEndingLocked()
-		}
-		j.waiter.task = nil
-	case borrowing:
-		if j.mailbox != nil {
-			j.mailbox <- verdict{ended: true, err: err}
-		}
 	}
 }

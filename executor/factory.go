@@ -4,148 +4,97 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync/atomic"
 )
 
 var errLoopNotCalled = errors.New("it returned without calling loop")
 
-// A launch is one goroutine of a Worker. A Worker gets another if a job calls runtime.Goexit.
-type launch struct {
-	w  *worker
-	id int
-
-	spent bool // loop has been called, or may be no longer; guarded by Executor.mu
+// setUp launches w through the factory. It is neither idle nor busy until that calls loop.
+func (p *workerPool) setUp(w *worker) {
+	p.starting++
+	p.launch(w)
 }
 
-func (e *Executor) launchLocked(w *worker) {
-	e.lastWorkerID++
-	e.goroutines++
-	w.id, w.ready = e.lastWorkerID, e.factory == nil
-	go (&launch{w: w, id: w.id}).run()
-}
-
-func (l *launch) run() {
-	e := l.w.e
-	defer func() {
-		e.mu.Lock()
-		e.goroutines--
-		e.unlock()
-	}()
-	if e.factory == nil {
-		l.serve()
-		return
+// launch gives w a goroutine. A Worker gets another if a job calls runtime.Goexit.
+func (p *workerPool) launch(w *worker) {
+	if w.renewed {
+		p.lastID++
+		w.id = p.lastID
 	}
-	chore := e.chore()
-	var err error
+	w.launched, w.renewed = true, true
+	p.goroutines++
+	go w.live(w.id)
+}
+
+func (w *worker) live(id int) {
 	defer func() {
-		if !l.fail(chore, cmp.Or(err, errLoopNotCalled)) && err != nil && !chore.panickedWith(err) {
-			chore.report(l.blame(err))
+		s := w.e.lock()
+		defer s.unlock()
+		s.pool.goroutines--
+	}()
+	if w.e.factory == nil {
+		w.loop()
+	} else {
+		w.liveInFactory(id)
+	}
+}
+
+func (w *worker) liveInFactory(id int) {
+	var (
+		err   error
+		spent atomic.Bool // loop has been called, or may be no longer
+	)
+	house := w.e.housekeeping()
+	blame := func(err error) error { return fmt.Errorf("the factory of Worker %d failed: %w", id, err) }
+	defer func() {
+		if !spent.Swap(true) {
+			err = cmp.Or(err, errLoopNotCalled)
+			s := w.e.lock()
+			s.pool.failed(w, w.e.refusalFor(blame(err)))
+			defer endAll(s.unlockKeepingDismissed())
+		}
+		if err != nil && !house.panickedWith(err) {
+			house.report(blame(err))
 		}
 	}()
-	// Goexit from a job passes through the factory, but has been reported as the job's.
-	chore.trail = new(trail)
-	chore.protect(&err, func() error {
-		return e.factory(l.id, func() {
-			if l.becomeReady() {
-				chore.trail.goexit = &PanicError{Value: errGoexit, executor: e}
-				l.serve()
-				chore.trail.goexit = nil
+	house.protect(&err, func() error {
+		return w.e.factory(id, func() {
+			if spent.Swap(true) {
+				return
 			}
+			s := w.e.lock()
+			s.pool.ready(w)
+			s.unlock()
+			// Goexit from a job passes through the factory, but has been reported as the job's.
+			house.trail.goexit = &PanicError{Value: errGoexit, executor: w.e}
+			w.loop()
+			house.trail.goexit = nil
 		})
 	})
 }
 
-func (l *launch) blame(err error) error {
-	return fmt.Errorf("the factory of Worker %d failed: %w", l.id, err)
+// ready is called on w's goroutine when its factory calls loop.
+func (p *workerPool) ready(w *worker) {
+	p.starting--
+	p.factoryFailing, w.hiredFor = false, nil
+	p.reuse(w, true)
 }
 
-// serve runs the Worker's loop, and replaces the goroutine if a job ends it.
-func (l *launch) serve() {
-	w, e := l.w, l.w.e
-	returned := false
-	defer func() {
-		if returned {
-			return
-		}
-		e.lock()
-		defer e.unlock()
-		if w.retired {
-			return
-		}
-		if w.following != nil {
-			w.handed, w.following = w.following, nil
-		}
-		e.launchLocked(w)
-		w.signal()
-		e.reseatLocked(w)
-	}()
-	w.loop()
-	returned = true
-}
-
-// becomeReady is called when the factory calls loop. It returns false for a call too many.
-func (l *launch) becomeReady() bool {
-	w, e := l.w, l.w.e
-	e.lock()
-	defer e.unlock()
-	if l.spent {
-		return false
+// failed retires a Worker whose factory did not call loop, and ends the jobs that cannot be kept
+// without it.
+func (p *workerPool) failed(w *worker, err error) {
+	hadJob := p.spare() == 0 && p.runnable() > 0
+	p.starting--
+	p.factoryFailing = true
+	p.retire(w)
+	switch j := w.hiredFor; {
+	case p.size == 0:
+		p.gate.refuseBlocked(err, func(*job) bool { return false })
+		p.gate.dropQueued(err)
+	case !hadJob || p.room() >= 0:
+	case j != nil && j.position == queued:
+		p.s.dismiss(j, Dropped, err)
+	default:
+		p.s.dismiss(p.gate.queued.Lowest(), Dropped, err)
 	}
-	l.spent, w.ready, e.factoryFailing = true, true, false
-	if j := w.handed; j != nil && j.position == reserved {
-		e.unwatchLocked(j)
-		j.position = running
-		if j.mode == borrowing {
-			w.handed = nil
-			j.grant()
-		}
-	}
-	e.reseatLocked(w)
-	w.signal()
-	return true
-}
-
-// fail gives up the Worker if its factory has returned without calling loop, and says whether it had.
-func (l *launch) fail(chore *job, cause error) bool {
-	w, e := l.w, l.w.e
-	e.lock()
-	if l.spent {
-		e.unlock()
-		return false
-	}
-	l.spent, w.failed, e.factoryFailing = true, true, true
-	err := e.refusalFor(l.blame(cause))
-	dropped := e.abandonWorkerLocked(w, err)
-	e.unlock()
-
-	defer dropAll(dropped, err)
-	if !chore.panickedWith(cause) {
-		chore.report(l.blame(cause))
-	}
-	return true
-}
-
-// abandonWorkerLocked retires a failed Worker and returns the jobs that cannot be kept without it.
-func (e *Executor) abandonWorkerLocked(w *worker, err error) (dropped []*job) {
-	j := w.handed
-	if j != nil {
-		e.unclaimLocked(w)
-	}
-	if !w.retired && !w.hold.busy() { // a borrower retires it otherwise
-		e.retireLocked(w)
-	}
-	if j != nil {
-		if e.control.state() < Stopping && !j.abandoned() && (e.roomLocked() > 0 || e.spareLocked() > 0) {
-			e.returnKeyLocked(j)
-			e.enqueueLocked(j)
-			e.stirLendersLocked()
-		} else {
-			e.leaveKeyLocked(j)
-			dropped = append(dropped, j)
-		}
-	}
-	if e.control.workers() > 0 {
-		return dropped
-	}
-	e.refuseBlockedLocked(err, func(*job) bool { return false })
-	return append(dropped, e.withdrawAllLocked(&e.queue)...)
 }

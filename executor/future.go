@@ -12,30 +12,47 @@ type Future[T any] struct {
 	value T
 	err   error
 
-	mu   sync.Mutex
-	done chan struct{} // made when first asked for
+	mu       sync.Mutex
+	done     chan struct{} // made when first asked for
+	deferred *deferredJob  // set before Submit returns
+}
+
+// A deferredJob is what a Future knows of a job that is still being admitted, and so changing.
+type deferredJob struct {
+	e     *Executor
+	abort func()
 }
 
 // Submit submits f to run on a Worker's goroutine. Cancelling ctx cancels the job, whether it is
 // queued or running. If the job is refused there is no Future.
 func Submit[T any](ctx context.Context, e *Executor, f func(context.Context) (T, error), opts ...TaskOption) (*Future[T], error) {
-	future := new(Future[T])
-	j, err := e.newJob(ctx, attached, storing(&future.value, f), opts)
+	s := submission{caller: ctx, policy: e.rejection}
+	t, err := prepare[typed[T]](&s, e, attached, f != nil, opts)
 	if err != nil {
 		return nil, err
 	}
-	j.waiter.receiver = future
-	future.job.Store(j)
-	if err := e.submit(j, e.rejection); err != nil {
+	future := new(Future[T])
+	t.bind(s.job, f, &future.value)
+	s.job.descend(s.parent)
+	t.waiter.receiver = future
+	future.job.Store(s.job)
+	if err := s.submit(); err != nil {
 		return nil, err
 	}
+	future.follow(&s, e)
 	return future, nil
+}
+
+func (f *Future[T]) follow(s *submission, e *Executor) {
+	if s.background {
+		f.deferred = &deferredJob{e, s.job.trail.abort}
+	}
 }
 
 // Wait returns the job's result. If ctx ends first it returns ctx.Err(), and the job goes on.
 //
-// Given the context of a task of the same executor, Wait runs a job that is still queued on that
-// task's Worker, and so can outlast ctx.
+// Given the context of a task of the same executor, Wait lends that task's Worker to a job that is
+// still queued.
 func (f *Future[T]) Wait(ctx context.Context) (T, error) {
 	if j := f.job.Load(); j != nil {
 		if err := f.await(ctx, j); err != nil && f.job.Load() != nil {
@@ -50,47 +67,26 @@ func (f *Future[T]) await(ctx context.Context, j *job) error {
 	if ctx == nil {
 		return errNilContext
 	}
-	owner := j.e.ownerOf(ctx)
-	if owner == j {
-		return ErrWouldDeadlock
-	}
-	if owner != nil {
-		defer j.noteWait(owner)()
+	var e *Executor
+	if f.deferred != nil {
+		e = f.deferred.e
 	} else {
-		j.e.yield() // a short job ends meanwhile
+		e = j.e
 	}
-	for ctx.Err() == nil {
-		again, err := j.e.lend(owner, func() *job { return j })
-		if err != nil || f.job.Load() == nil {
-			return err
-		}
-		select {
-		case <-f.Done():
+	task := e.ownerOf(ctx)
+	switch {
+	case task == j:
+		return ErrWouldDeadlock
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case task == nil:
+		if e.yielder.yield(&e.clock); f.job.Load() == nil { // a short job ends meanwhile
 			return nil
-		case <-ctx.Done():
-		case <-again:
 		}
 	}
-	return ctx.Err()
-}
-
-// noteWait records that owner waits for j, so that j is told if it then waits for owner's key.
-func (j *job) noteWait(owner *job) (forget func()) {
-	e, n := j.e, &node[job]{item: owner}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if j.waiter.inWait == nil {
-		j.waiter.inWait = new(list[job])
-	}
-	j.waiter.inWait.pushBack(n)
-	if e.keys.len() > 0 {
-		e.stirLendersLocked()
-	}
-	return func() {
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		j.waiter.inWait.remove(n)
-	}
+	w := newWait(task, j, nil).begin()
+	defer w.finish(ctx)
+	return w.until(ctx, f.Done())
 }
 
 // Done returns a channel that is closed when the job has really ended: after Cancel, not until a
@@ -109,15 +105,19 @@ func (f *Future[T]) Done() <-chan struct{} {
 
 // Cancel ends the job if it is queued, and cancels its context if it is running.
 func (f *Future[T]) Cancel() {
-	if j := f.job.Load(); j != nil {
+	switch j := f.job.Load(); {
+	case j == nil:
+	case f.deferred != nil:
+		f.deferred.abort()
+	default:
 		j.cancel(context.Canceled)
-		j.giveUp(context.Canceled)
+		j.dismissIfQueued(verdict{outcome: Canceled})
 	}
 }
 
 func (f *Future[T]) settle(_ *job, err error) { f.err = err }
 
-func (f *Future[T]) releaseLocked() {
+func (f *Future[T]) release(*scheduler) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.job.Store(nil)

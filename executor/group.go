@@ -4,24 +4,30 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+
+	"github.com/penstock-go/penstock/internal/container"
 )
 
 // A Group runs related jobs on an executor and waits for them together. The first error cancels
 // the rest. It keeps no finished job, so its memory does not grow with their number.
 type Group struct {
-	e        *Executor
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	owner    *job // the task that made the group, if any
-	firstErr atomic.Pointer[error]
-	started  atomic.Int64
-	_        cacheLine
+	e            *Executor
+	ctx          context.Context
+	cancel       context.CancelCauseFunc
+	owner        *job // the task that made the group, if any
+	madeByMember bool // of another group, on any executor
+	firstErr     atomic.Pointer[error]
+	started      atomic.Int64
+	_            cacheLine
 
-	// Guarded by Executor.mu.
+	// Guarded by the scheduler's lock.
 	watch    watch
 	ended    int64
-	allEnded chan struct{} // closed when every job has ended
-	lending  bool          // the owner is waiting for a job to lend its Worker to
+	allEnded chan struct{}        // closed when every job has ended
+	joined   bool                 // Wait has been called
+	blocked  *job                 // the latest whose submitter waited for room
+	deferred int                  // jobs whose admission is
+	waits    container.List[wait] // the owner's
 }
 
 var errGroupOver = errors.New("the group's Wait has returned")
@@ -35,47 +41,88 @@ func NewGroup(ctx context.Context, e *Executor) *Group {
 		g.fail(e.misuse(errNilContext))
 		return g
 	}
-	g := &Group{e: e, owner: e.ownerOf(ctx)}
+	g := &Group{e: e}
+	if ctx.Value(jobKey{}) != nil {
+		g.owner, g.madeByMember = e.ownerOf(ctx), ctx.Value(memberKey{}) != nil
+	}
 	g.ctx, g.cancel = context.WithCancelCause(ctx)
 	g.watch.group = g
-	g.watch.stop = context.AfterFunc(g.ctx, func() { e.sweep(&g.watch) })
 	return g
 }
 
 // Go submits t, and waits for room whatever the rejection policy. If t is refused, the error is
 // returned and also fails the group.
 //
-// Go has no context to tell that it was called by one of the group's own tasks, so it cannot lend
-// that task's Worker. A task that adds work should make a group of its own, or the queue be Unbounded.
+// The group's own tasks may call Go too. They do not wait, since only they could make room: their
+// jobs are queued beyond the capacity.
 func (g *Group) Go(t Task, opts ...TaskOption) error {
-	j, err := g.e.newJob(g.ctx, attached, t, opts)
+	s := g.newSubmission()
+	w, err := prepare[waiter](&s, g.e, attached, t != nil, opts)
 	if err != nil {
 		g.fail(err)
 		return err
 	}
-	return g.submit(j, (*failFast)(g))
+	s.job.task, s.job.waiter, w.member = t, w, true
+	return g.submit(&s, (*failFast)(g))
 }
 
-func (g *Group) submit(j *job, r receiver) error {
-	j.waiter.receiver, j.waiter.watch, j.waiter.task = r, &g.watch, g.owner
+// goTyped is Go for a function whose result goes to *value, and whose error to r.
+func goTyped[T any](g *Group, s *submission, f func(context.Context) (T, error), value *T, r receiver, opts []TaskOption) error {
+	t, err := prepare[typed[T]](s, g.e, attached, f != nil, opts)
+	if err != nil {
+		g.fail(err)
+		return err
+	}
+	t.bind(s.job, f, value)
+	if future, ok := r.(*Future[T]); ok {
+		future.job.Store(s.job)
+	}
+	return g.submit(s, r)
+}
+
+func (g *Group) newSubmission() submission { return submission{caller: g.ctx, policy: waitForRoom} }
+
+func (g *Group) submit(s *submission, r receiver) error {
+	s.job.waiter.receiver, s.job.waiter.watch = r, &g.watch
 	g.started.Add(1)
-	err := g.e.submit(j, waitForRoom)
+	err := s.submit()
 	if err == nil && g.ctx.Err() != nil {
-		g.e.sweep(&g.watch) // j may have been queued just after the watch fired
+		g.e.sweep(&g.watch) // the job may have been queued just after the watch fired
 	}
 	return err
+}
+
+// runAsMember marks the stack of a job of Group.Go, for overdraws.
+//
+//go:noinline
+func (j *job) runAsMember() { _ = j.run() }
+
+// overdraws says whether j, for which there is no room, comes from one of the group's own tasks.
+// A maker that is a member of some other group looks the same, so it is taken to be the first
+// caller that would wait, until Wait shows otherwise.
+func (g *Group) overdraws(j *job) bool {
+	if !j.member() {
+		return false
+	}
+	first := g.blocked == nil || g.blocked.position != blocked
+	if g.joined || !(g.madeByMember && first) && onStack((*job).runAsMember) {
+		return true
+	}
+	if first {
+		g.blocked = j
+	}
+	return false
 }
 
 // Wait returns the group's first error, once none of its jobs is waiting or running. After that
 // the group refuses new jobs.
 func (g *Group) Wait() error {
-	for allEnded := g.whenEnded(); allEnded != nil; allEnded = g.whenEnded() {
-		select {
-		case <-allEnded:
-		case <-g.lend():
+	for allEnded, w := g.join(); allEnded != nil; allEnded, w = g.join() {
+		if err := g.await(allEnded, w); err != nil {
+			g.fail(err)
+			g.e.sweep(&g.watch)
 		}
 	}
-	g.watch.stop()
 	g.cancel(errGroupOver)
 	if err := g.firstErr.Load(); err != nil {
 		return afterStart(*err) // other jobs of the group may have run
@@ -83,42 +130,32 @@ func (g *Group) Wait() error {
 	return nil
 }
 
-// whenEnded returns a channel to wait on, or nil if every job has ended.
-func (g *Group) whenEnded() <-chan struct{} {
-	g.e.mu.Lock()
-	defer g.e.mu.Unlock()
-	if g.ended == g.started.Load() {
-		return nil
+func (g *Group) await(allEnded <-chan struct{}, w *wait) error {
+	defer w.finish(g.ctx)
+	return w.until(context.Background(), allEnded)
+}
+
+// join returns a channel to wait on, or nil if every job has ended.
+func (g *Group) join() (<-chan struct{}, *wait) {
+	s := g.e.lockLazily()
+	defer s.unlock()
+	if j := g.blocked; j != nil && j.position == blocked && g.madeByMember {
+		s.gateOf(j).enqueue(j)
+	}
+	if g.joined, g.blocked = true, nil; g.ended == g.started.Load() {
+		if g.watch.stop != nil {
+			g.watch.stop()
+		}
+		return nil, nil
 	}
 	if g.allEnded == nil {
 		g.allEnded = make(chan struct{})
 	}
-	return g.allEnded
-}
-
-// lend lends the owner's Worker to the group's oldest queued job.
-func (g *Group) lend() <-chan struct{} {
-	again, err := g.e.lend(g.owner, func() *job {
-		g.lending = true
-		for j := range g.watch.jobs.all {
-			if j.position != reserved {
-				return j
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		g.fail(err)
+	w := newWait(g.owner, nil, g)
+	if w != nil {
+		s.loans.begin(w)
 	}
-	return again
-}
-
-// stirLocked is called when the group's queued jobs have changed.
-func (g *Group) stirLocked() {
-	if g.lending {
-		g.lending = false
-		g.e.stirLendersLocked()
-	}
+	return g.allEnded, w
 }
 
 func (g *Group) fail(err error) {
@@ -127,15 +164,14 @@ func (g *Group) fail(err error) {
 	}
 }
 
-func (g *Group) countEndingLocked() {
-	g.ended++
-	if g.allEnded != nil && g.ended == g.started.Load() {
+func (g *Group) countEnding() {
+	if g.ended++; g.allEnded != nil && g.ended == g.started.Load() {
 		close(g.allEnded)
 		g.allEnded = nil
 	}
 }
 
-// failFast receives the results of the jobs submitted with Go.
+// failFast receives the results of the jobs whose first error cancels the rest.
 type failFast Group
 
 func (f *failFast) settle(_ *job, err error) {
@@ -144,4 +180,4 @@ func (f *failFast) settle(_ *job, err error) {
 	}
 }
 
-func (*failFast) releaseLocked() {}
+func (*failFast) release(*scheduler) {}

@@ -3,11 +3,14 @@ package executor
 import (
 	"fmt"
 	"math"
+	"runtime"
 	"time"
 )
 
 // Unbounded is the capacity of a queue without a limit.
 const Unbounded = math.MaxInt
+
+const maxWorkers = 1<<29 - 1
 
 // Limits are the sizes that can change while an executor runs.
 type Limits struct {
@@ -41,59 +44,99 @@ func (l Limits) validate(eagerGrowth bool) error {
 
 // Limits returns the limits now in force.
 func (e *Executor) Limits() Limits {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.limits
+	s := e.lockLazily()
+	defer s.unlock()
+	return s.limits
 }
 
 // SetLimits changes all the limits at once, or none if they are invalid. Shrinking drops no job:
 // idle Workers above Max leave now, busy ones when their job ends, and an overfull queue drains.
+// Changing Max gives a pool with no size that size.
 func (e *Executor) SetLimits(l Limits) error {
 	if err := l.validate(e.eagerGrowth); err != nil {
 		return fmt.Errorf("executor %q: %w", e.name, err)
 	}
-	e.lock()
-	defer e.unlock()
-	e.limits, e.factoryFailing = l, false
-	e.retireIdleLocked(l.Max)
-	e.restartKeepAliveLocked()
+	e.resize(func(old Limits, sized bool) (Limits, bool) { return l, sized || l.Max != old.Max })
 	return nil
+}
+
+// Sized reports whether the pool was given a size, in New or by a change of Max in SetLimits.
+func (e *Executor) Sized() bool {
+	s := e.lockLazily()
+	defer s.unlock()
+	return s.limiter.sized
+}
+
+// SetSized(true) makes the limits now in force the pool's size, and SetSized(false) takes its size
+// away, as if New had been given none. The queue's capacity stays.
+func (e *Executor) SetSized(sized bool) {
+	procs := runtime.GOMAXPROCS(0)
+	e.resize(func(l Limits, wasSized bool) (Limits, bool) {
+		if wasSized && !sized {
+			l.Core, l.Max = procs, procs
+		}
+		return l, sized
+	})
+}
+
+func (e *Executor) resize(change func(Limits, bool) (Limits, bool)) {
+	s := e.lock()
+	old, wasSized := s.limits, s.limiter.sized
+	l, sized := change(old, wasSized)
+	s.limits = l
+	s.limiter.resize(sized, l.Queue != old.Queue)
+	s.pool.resize()
+	s.touchAll()
+	s.unlock()
+	switch {
+	case l == old && sized == wasSized, e.observers.current.Load() == nil:
+	case sized:
+		e.Announce(Event{Name: "limits.changed", Text: fmt.Sprintf("The pool has %d to %d Workers and a queue of %d.", l.Core, l.Max, l.Queue)})
+	default:
+		e.Announce(Event{Name: "limits.changed", Text: fmt.Sprintf("The pool has no size, and a queue of %d.", l.Queue)})
+	}
 }
 
 // Prestart starts the core Workers that are missing, and returns how many that was.
 func (e *Executor) Prestart() int {
-	e.lock()
-	defer e.unlock()
+	s := e.lock()
+	defer s.unlock()
 	started := 0
-	for ; e.control.state() == Running && e.control.workers() < e.limits.Core; started++ {
-		e.restLocked(e.hireLocked())
+	for p := &s.pool; s.state() == Running && p.size < s.limits.Core; started++ {
+		if w := p.hire(); e.factory != nil {
+			p.setUp(w)
+		} else {
+			p.launch(w)
+			p.rest(w)
+		}
 	}
 	return started
 }
 
 // Pause lets jobs queue but none start, until Resume or either shutdown. Running jobs go on.
 func (e *Executor) Pause() {
-	e.lock()
-	defer e.unlock()
-	e.paused = e.control.state() == Running
+	s := e.lock()
+	defer s.unlock()
+	s.paused = s.state() == Running
 }
 
 // Resume undoes Pause.
 func (e *Executor) Resume() {
-	e.lock()
-	defer e.unlock()
-	e.resumeLocked()
+	s := e.lock()
+	defer s.unlock()
+	s.resume()
 }
 
-func (e *Executor) resumeLocked() {
-	e.paused, e.factoryFailing = false, false
-	e.handOutLocked()
-	e.stirLendersLocked()
+func (s *scheduler) resume() {
+	s.paused, s.pool.factoryFailing = false, false
+	s.pool.handOut()
+	s.touchAll()
+	s.loans.pokeAll(&s.loans.held)
 }
 
 // Paused reports whether the executor is paused.
 func (e *Executor) Paused() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.paused
+	s := e.lockLazily()
+	defer s.unlock()
+	return s.paused
 }

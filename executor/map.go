@@ -30,18 +30,15 @@ func Map[In, Out any](ctx context.Context, e *Executor, inputs iter.Seq[In], f f
 		w := window[Out]{ctx: context.WithoutCancel(ctx), yield: yield}
 		ahead := 2*e.Limits().Max + 64
 		for input := range inputs {
-			future := new(Future[Out])
-			j, err := e.newJob(g.ctx, attached, func(ctx context.Context) (err error) {
-				future.value, err = f(ctx, input)
-				return err
-			}, opts)
-			if err != nil {
+			future, s := new(Future[Out]), g.newSubmission()
+			err := goTyped(g, &s, func(ctx context.Context) (Out, error) { return f(ctx, input) }, &future.value, future, opts)
+			if s.job == nil {
 				yield(zero, err)
 				return
 			}
-			future.job.Store(j)
+			future.follow(&s, e)
 			w.futures = append(w.futures, future)
-			if err := g.submit(j, future); err != nil && (ctx.Err() != nil || errors.Is(err, ErrShutdown)) {
+			if err != nil && (ctx.Err() != nil || errors.Is(err, ErrShutdown)) {
 				break
 			}
 			if !w.drainTo(ahead - 1) {

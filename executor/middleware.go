@@ -15,25 +15,34 @@ type Job struct {
 	Priority, Attempt       int // Attempt counts from 1; the executor advances it after each run
 	Payload                 any
 
-	record *job
-	task   Task
+	job  *job
+	task Task
 }
 
 // Executor returns the executor that the job was submitted to.
 func (j Job) Executor() *Executor {
-	if j.record == nil {
+	if j.job == nil {
 		return nil
 	}
-	return j.record.e
+	return j.job.e
 }
 
 // Once reports whether the job was submitted with [Once].
-func (j Job) Once() bool { return j.record != nil && j.record.once() }
+func (j Job) Once() bool { return j.job != nil && j.job.once }
 
 // Sheddable reports whether the job was submitted with [Sheddable].
-func (j Job) Sheddable() bool { return j.record != nil && j.record.sheddable() }
+func (j Job) Sheddable() bool { return j.job != nil && j.job.ticket.Sheddable }
 
-// Task returns the task, so that it can be submitted again. It is nil for a job with a waiter.
+// Awaited reports whether anybody waits for the job's result. If not, its error goes to the error handler.
+func (j Job) Awaited() bool { return j.job != nil && !j.job.unattended() }
+
+// Repeating reports whether the job is a run of [Executor.AtFixedRate] or [Executor.AtFixedDelay].
+func (j Job) Repeating() bool {
+	return j.job != nil && j.job.schedule() != nil && j.job.schedule().next != nil
+}
+
+// Task returns the task, so that it can be submitted again. It is nil for a job with a waiter,
+// and in what [JobOf] returns.
 func (j Job) Task() Task { return j.task }
 
 // A Handler runs the rest of the chain and then the task.
@@ -53,14 +62,15 @@ type Middleware struct {
 
 	// Admit runs on the submitter, first layer to last, before the job is placed. An error refuses
 	// the job. Admit sees the caller's cancellation, but only the values of the context it returns
-	// are kept: deadlines belong in Around.
+	// are kept: deadlines belong in Around. It may also [Answer] the job, set its priority and
+	// tenant, or [Defer] its decision.
 	Admit func(context.Context, Job) (context.Context, error)
 
 	// Around is called once, in New, to wrap the rest of the chain. The Handler it returns holds
 	// the job's Worker, and calls next on its own goroutine, one call at a time, with the Job it was
 	// given. A panic further in comes back from next as a *PanicError; only runtime.Goexit does not
 	// come back, so release what you hold with defer. For a Once job, a second call of next returns
-	// the first run's result.
+	// the first run's result. A job that has a typed result keeps its error unless it gets an [Answer].
 	Around func(next Handler) Handler
 
 	// Recover runs when the job has failed, panicked or been refused or dropped, last layer to first,
@@ -102,9 +112,9 @@ type Gauge struct {
 // An Outcome is the way a job ended.
 type Outcome int
 
-// With the first three outcomes the task ran; with the others it never did.
+// With the first three outcomes the task ran, unless it was answered; with the others it never did.
 const (
-	Succeeded Outcome = iota // the chain returned nil
+	Succeeded Outcome = iota // the chain returned nil, or a layer gave an [Answer]
 	Failed                   // the chain returned an error
 	Panicked                 // the chain returned the job's own *PanicError
 	Rejected                 // refused: saturated, shut down, or by a layer
@@ -127,4 +137,7 @@ type Result struct {
 	Parked      time.Duration    // the part of Ran spent in Park
 	AnsweredBy  string           // the Name of the layer that answered the job, if one did
 	Limit       ConcurrencyLimit // the limit that made the job wait or refused it; its Value is 0 if none did
+	Blamed      Party            // whose fault Err is
+	Abandoned   bool             // its caller cancelled it, as opposed to letting a deadline pass
+	InCaller    bool             // a rejection policy ran it in its submitter
 }

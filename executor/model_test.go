@@ -3,6 +3,7 @@ package executor_test
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/queue"
 )
 
 // TestG1_G2_G3_G8_G10_TheExecutorAgreesWithItsModel drives both through random operations, and
@@ -21,7 +23,7 @@ func TestG1_G2_G3_G8_G10_TheExecutorAgreesWithItsModel(t *testing.T) {
 			defer d.stop()
 			t.Repeat(map[string]func(*rapid.T){
 				"submit": d.submit, "submit again": d.submit, "and again": d.submit,
-				"finish": d.finish, "cancel": d.cancel, "control": d.control, "": d.check,
+				"park": d.park, "finish": d.finish, "cancel": d.cancel, "control": d.control, "": d.check,
 			})
 		})
 	})
@@ -31,10 +33,12 @@ type driver struct {
 	e       *executor.Executor
 	m       *model
 	jobs    []*modelJob
-	gates   []chan executor.Task // receives how the job is to end
+	gates   []chan executor.Task // receives how the job is to end, or nil to park
+	wakers  []chan struct{}      // ends its Park
 	cancels []context.CancelFunc
 	started record[int]
 	over    []int
+	inPark  atomic.Int32
 }
 
 func drawLimits(t *rapid.T) executor.Limits {
@@ -46,10 +50,10 @@ func drawLimits(t *rapid.T) executor.Limits {
 }
 
 func newDriver(t *rapid.T) *driver {
-	m := &model{Limits: drawLimits(t), eager: rapid.Bool().Draw(t, "eager"), backlogAt: never}
+	m := &model{Limits: drawLimits(t), eager: rapid.Bool().Draw(t, "eager"), trend: queue.Trend{Standing: modelStanding}}
 	m.policy = rapid.SampledFrom([]string{"abort", "block", "caller-runs", "discard", "discard-oldest"}).Draw(t, "policy")
 	opts := []executor.Option{
-		executor.WithRejection(policies[m.policy]), executor.WithShedding(modelStanding, modelMaxWait),
+		executor.Single(), executor.WithRejection(policies[m.policy]), executor.WithShedding(modelStanding, modelMaxWait),
 		executor.WithErrorHandler(func(context.Context, executor.Job, error) {}),
 	}
 	if m.eager {
@@ -80,9 +84,17 @@ func (d *driver) submit(t *rapid.T) {
 	ctx, cancel := context.WithCancel(background)
 	gate := make(chan executor.Task, 1)
 	d.jobs, d.gates, d.cancels = append(d.jobs, j), append(d.gates, gate), append(d.cancels, cancel)
+	waker := make(chan struct{}, 1)
+	d.wakers = append(d.wakers, waker)
 	task := func(ctx context.Context) error {
 		d.started.add(j.id)
-		return (<-gate)(ctx)
+		ending := <-gate
+		for ; ending == nil; ending = <-gate {
+			d.inPark.Add(1)
+			executor.Park(ctx, func() { <-waker })
+			d.inPark.Add(-1)
+		}
+		return ending(ctx)
 	}
 	go func() { // the outcomes are checked through Stats, and the bubble sees a waiter that hangs
 		switch j.way {
@@ -103,11 +115,27 @@ func (d *driver) submit(t *rapid.T) {
 	d.m.submit(j)
 }
 
-func (d *driver) finish(t *rapid.T) {
-	if len(d.m.running) == 0 {
-		t.Skip("nothing is running")
+func (d *driver) drawRunning(t *rapid.T, fit func(*modelJob) bool) *modelJob {
+	jobs := where(d.m.running, fit)
+	if len(jobs) == 0 {
+		t.Skip("no such job is running")
 	}
-	j := rapid.SampledFrom(d.m.running).Draw(t, "job")
+	return jobs[rapid.IntRange(0, len(jobs)-1).Draw(t, "job")]
+}
+
+// park parks a job, or ends its wait.
+func (d *driver) park(t *rapid.T) {
+	if j := d.drawRunning(t, func(j *modelJob) bool { return j.inPark || !j.workerless }); j.inPark {
+		d.wakers[j.id] <- struct{}{}
+		d.m.unpark(j)
+	} else {
+		d.gates[j.id] <- nil
+		d.m.park(j)
+	}
+}
+
+func (d *driver) finish(t *rapid.T) {
+	j := d.drawRunning(t, func(j *modelJob) bool { return !j.inPark && !j.workerless })
 	endings := []executor.Task{nop, func(context.Context) error { return errBoom }, func(context.Context) error { panic("no") }, goexit}
 	counts := []*uint64{&d.m.stats.Succeeded, &d.m.stats.Failed, &d.m.stats.Panicked, &d.m.stats.Panicked}
 	how := rapid.IntRange(0, 3).Draw(t, "ending")
@@ -129,7 +157,7 @@ func (d *driver) control(t *rapid.T) {
 	m := d.m
 	switch op := rapid.SampledFrom([]string{"sleep", "sleep", "resume", "resize", "resize", "pause", "resume", "prestart", "shut down"}).Draw(t, "op"); {
 	case op == "sleep":
-		pause := time.Duration(rapid.IntRange(1, 4).Draw(t, "seconds")) * time.Second
+		pause := time.Duration(rapid.IntRange(1, 4).Draw(t, "tenths")) * 100 * time.Millisecond
 		time.Sleep(pause)
 		m.advance(pause)
 	case op == "resize":
@@ -173,6 +201,9 @@ func (d *driver) check(t *rapid.T) {
 	if !slices.Equal(got, want) {
 		t.Fatalf("started %v, want %v", got, want)
 	}
+	if got, want := int(d.inPark.Load()), len(where(d.m.running, func(j *modelJob) bool { return j.inPark || j.workerless })); got != want {
+		t.Fatalf("%d jobs are in Park, want %d", got, want)
+	}
 	if rapid.Bool().Draw(t, "look") && d.e.Stats() != d.m.stats {
 		t.Fatalf("got %+v\nwant %+v", d.e.Stats(), d.m.stats)
 	}
@@ -183,6 +214,7 @@ func (d *driver) stop() {
 	for i, gate := range d.gates {
 		if !slices.Contains(d.over, i) {
 			gate <- nop
+			close(d.wakers[i])
 		}
 		defer d.cancels[i]()
 	}

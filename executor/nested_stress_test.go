@@ -59,6 +59,9 @@ func (g *tangle) newTask(depth, lowestKey int) (executor.Task, executor.TaskOpti
 			g.t.Errorf("two tasks hold key %d", key)
 		}
 		defer g.holders[key].Add(-1)
+		if g.oneIn(4) {
+			executor.Park(ctx, func() { time.Sleep(g.aMoment() * time.Millisecond) })
+		}
 		if time.Sleep(g.aMoment() / 3); depth < tangleDepth {
 			for range g.below(3) {
 				g.submitAndWait(ctx, depth+1, lowestKey)
@@ -104,6 +107,9 @@ func TestG1_G8_G9_NestedStress(t *testing.T) {
 			g := &tangle{risingKeys: seed%2 == 0, random: rand.New(rand.NewPCG(seed, 0))}
 			workers := 1 + g.below(4)
 			opts := []executor.Option{executor.WithWorkers(g.below(workers+1), workers), executor.WithQueueCapacity(g.below(4)), executor.WithRejection(block)}
+			if seed%5 == 4 {
+				opts[0] = executor.WithCeiling(workers) // and no size
+			}
 			if g.oneIn(2) {
 				opts = append(opts, executor.WithWorkerFactory(g.factory))
 			}

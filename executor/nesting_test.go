@@ -265,7 +265,7 @@ func TestG3_G9_ATaskThatResubmitsItselfToAFullQueueStarvesNobody(t *testing.T) {
 	}
 }
 
-func TestG2_G9_ALenderWaitsForAStrangersDo(t *testing.T) {
+func TestG9_AWaitKeepsItsDeadlineWhileAStrangerHasTheLoan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, start := newPool(t, executor.Single()), time.Now()
 		lender := p.submit(background, func(ctx context.Context) error {
@@ -276,7 +276,7 @@ func TestG2_G9_ALenderWaitsForAStrangersDo(t *testing.T) {
 		})
 		stranger := spawn(func() error { return p.Do(background, sleep(time.Minute), executor.SerialKey("k")) })
 		is(t, errorOf(lender), context.DeadlineExceeded)
-		equal(t, "time until the lender went on", time.Since(start), time.Minute+time.Second)
+		equal(t, "time until the lender went on", time.Since(start), 2*time.Second)
 		must(t, <-stranger)
 	})
 }

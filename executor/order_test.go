@@ -92,11 +92,12 @@ func TestOverload(t *testing.T) {
 		time.Sleep(standing - 1)
 		l.expect("s1 s2 f s3")
 	})
-	bubble(t, "a standing queue serves the newest first and starves no other job", func(t *testing.T) {
+	bubble(t, "a growing queue serves the newest first and starves no other job", func(t *testing.T) {
 		l := newLine(t, 10)
 		l.add("f1")
+		l.add("s1", sheddable)
 		time.Sleep(standing)
-		l.add("s1 s2", sheddable)
+		l.add("s2", sheddable)
 		l.add("f2 f3")
 		l.add("s3 s4", sheddable)
 		l.expect("f1 s4 f2 s3 f3 s2 s1")

@@ -53,22 +53,23 @@ func (p *PanicError) ErrorType() string { return "panic" }
 // catch is deferred around users' code. Unless that code returned, catch turns its panic into
 // *err and reports it. Goexit cannot be stopped: the callers' own defers finish the job.
 func (j *job) catch(returned *bool, err *error) {
-	if *returned {
-		return
+	if !*returned {
+		*err = j.caught(recover())
 	}
-	value := recover()
+}
+
+// caught reports a panic, or for a nil value a Goexit, and returns it as an error.
+func (j *job) caught(value any) error {
 	exiting := value == nil && j.trail != nil
 	if exiting && j.trail.goexit != nil {
-		*err = j.trail.goexit // an inner layer has reported it
-		return
+		return j.trail.goexit // an inner layer has reported it
 	}
 	p := newPanicError(value)
-	p.jobID, p.executor = j.id, j.e
-	if exiting {
+	if p.jobID, p.executor = j.id, j.e; exiting {
 		j.trail.goexit = p
 	}
-	*err = p
 	j.report(p)
+	return p
 }
 
 // protect calls a hook, and leaves its error or its panic in *err.

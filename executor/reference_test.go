@@ -6,15 +6,17 @@ import (
 	"time"
 
 	"github.com/penstock-go/penstock/executor"
+	"github.com/penstock-go/penstock/internal/queue"
 )
 
 // The reference model: what the documentation promises, on slices and one goroutine.
 
-// No two kinds of timer ever fall due at the same moment, since the test's clock moves in seconds.
+// No two kinds of timer ever fall due at the same moment, since the test's clock moves in tenths
+// of a second, but for a returning job's second, which the model takes last.
 const (
-	modelStanding  = 1700 * time.Millisecond
-	modelMaxWait   = 3001 * time.Millisecond
-	modelKeepAlive = 2500 * time.Millisecond
+	modelStanding  = 170 * time.Millisecond
+	modelMaxWait   = 301 * time.Millisecond
+	modelKeepAlive = 250 * time.Millisecond
 	never          = time.Duration(1 << 62)
 )
 
@@ -29,6 +31,9 @@ type modelJob struct {
 	way, key            string
 	sheddable, inCaller bool
 	queuedAt            time.Duration
+
+	inPark, counted, workerless bool // counted: as parked, so that its Worker may be taken
+	returnedAt                  time.Duration
 }
 
 type modelQueue struct {
@@ -39,14 +44,16 @@ type modelQueue struct {
 
 type model struct {
 	executor.Limits
-	policy         string
-	eager, paused  bool
-	stats          executor.Stats
-	now, backlogAt time.Duration
-	idleSince      []time.Duration // the most recently idle last
-	running        []*modelJob
-	queue, blocked modelQueue
-	keyLine        []*modelJob // the waiting jobs, in the order they came
+	policy            string
+	eager, paused     bool
+	stats             executor.Stats
+	now, releasedAt   time.Duration
+	trend             queue.Trend     // has tests of its own
+	parked, returning []*modelJob     // with a Worker that can be taken; waiting for one
+	idleSince         []time.Duration // the most recently idle last
+	running           []*modelJob
+	queue, blocked    modelQueue
+	keyLine           []*modelJob // the waiting jobs, in the order they came
 }
 
 func where(jobs []*modelJob, keep func(*modelJob) bool) []*modelJob {
@@ -73,6 +80,15 @@ func oldest[K comparable](jobs []*modelJob, kind func(*modelJob) K) (first *mode
 func inLane(j *modelJob) [2]any { return [2]any{j.key, j.sheddable} }
 func toShed(j *modelJob) bool   { return j.key == "" }
 
+// oldestAt returns the oldest job of the highest priority, or with a sign of -1 of the lowest.
+func oldestAt(jobs []*modelJob, sign int) *modelJob {
+	if len(jobs) == 0 {
+		return nil
+	}
+	extreme := slices.MaxFunc(jobs, func(a, b *modelJob) int { return sign * (a.priority - b.priority) })
+	return oldest(where(jobs, func(j *modelJob) bool { return j.priority == extreme.priority }), inQueue)
+}
+
 func inQueue(j *modelJob) [2]bool {
 	return [2]bool{j.sheddable, j.sheddable || j.key != "" || j.modelRank != modelRank{}}
 }
@@ -82,13 +98,29 @@ func (m *model) keyFree(j *modelJob) bool {
 	return j.key == "" || len(same) == 0 || same[0] == j
 }
 
-func (m *model) standing() bool { return m.backlogAt != never && m.now-m.backlogAt >= modelStanding }
+func (m *model) busy() int { return m.stats.Workers - len(m.idleSince) }
+
+func (m *model) standing() bool { return m.trend.Growing(m.now+1, m.busy()) }
+
+func (m *model) noteArrival(j *modelJob) {
+	if j.sheddable {
+		m.trend.Arrived(m.now+1, len(where(m.queue.jobs, isSheddable)), m.busy())
+	}
+}
+
+func isSheddable(j *modelJob) bool { return j.sheddable }
+
+func (m *model) runningFor(tenant string) int {
+	return len(where(m.running, func(j *modelJob) bool { return j.tenant == tenant && !j.workerless }))
+}
 
 func (m *model) next(q *modelQueue) *modelJob {
 	if len(q.turns) == 0 || m.paused {
 		return nil
 	}
-	rank := slices.MaxFunc(q.turns, func(a, b modelRank) int { return a.priority - b.priority })
+	rank := slices.MaxFunc(q.turns, func(a, b modelRank) int {
+		return cmp.Or(a.priority-b.priority, m.runningFor(b.tenant)-m.runningFor(a.tenant))
+	})
 	lane := where(q.jobs, func(j *modelJob) bool { return j.modelRank == rank && m.keyFree(j) })
 	loose := where(lane, func(j *modelJob) bool { return j.sheddable && j.key == "" })
 	firm := oldest(where(lane, func(j *modelJob) bool { return !slices.Contains(loose, j) }), inLane)
@@ -130,7 +162,9 @@ func (m *model) serve(j *modelJob) {
 }
 
 func (m *model) wait(q *modelQueue, j *modelJob) {
-	m.serve(j)
+	if m.serve(j); q == &m.queue {
+		m.noteArrival(j)
+	}
 	if !slices.Contains(m.keyLine, j) {
 		m.keyLine = append(m.keyLine, j)
 	}
@@ -139,6 +173,9 @@ func (m *model) wait(q *modelQueue, j *modelJob) {
 }
 
 func (m *model) start(j *modelJob) {
+	if j.sheddable && slices.Contains(m.queue.jobs, j) {
+		m.trend.Started(m.now + 1)
+	}
 	m.serve(j)
 	m.keyLine, m.running = without(m.keyLine, j), append(m.running, j)
 	m.updateTurns()
@@ -178,6 +215,9 @@ func (m *model) place(j *modelJob) bool {
 		m.hire()
 	case runnable && len(m.idleSince) > 0:
 		m.idleSince = m.idleSince[:len(m.idleSince)-1]
+	case runnable && len(m.parked) > 0:
+		m.reclaim()
+		return slices.Contains(m.running, j) || m.place(j)
 	case runnable && m.stats.Workers < m.Max && (m.eager || !room):
 		m.hire()
 	case room:
@@ -226,14 +266,20 @@ func (m *model) submit(j *modelJob) {
 	if m.place(j) {
 		return
 	}
+	trend := m.trend
+	if slices.ContainsFunc(m.queue.jobs, isSheddable) {
+		m.noteArrival(j)
+	}
 	victim := m.victim(j)
-	if victim == nil && m.policy == "discard-oldest" && j.way != "Group" {
-		victim = oldest(m.queue.jobs, inQueue)
+	if victim != nil {
+		m.trend = trend // queueing j counts it
+	} else if lowest := oldestAt(m.queue.jobs, -1); m.policy == "discard-oldest" && j.way != "Group" && lowest != nil && lowest.priority <= j.priority {
+		victim = lowest
 	}
 	switch {
 	case victim != nil:
-		m.end(victim, &m.stats.Dropped)
 		m.wait(&m.queue, j)
+		m.end(victim, &m.stats.Dropped)
 	case m.policy == "block" || j.way == "Group":
 		m.wait(&m.blocked, j)
 	case m.policy == "caller-runs" && !m.paused && j.key == "":
@@ -247,15 +293,71 @@ func (m *model) submit(j *modelJob) {
 }
 
 func (m *model) finish(j *modelJob, outcome *uint64) {
-	m.end(j, outcome)
+	if m.end(j, outcome); !j.inCaller {
+		m.releasedAt = m.now
+		m.freeWorker()
+	}
+}
+
+func (m *model) freeWorker() {
 	switch next := cmp.Or(m.next(&m.queue), m.next(&m.blocked)); {
-	case j.inCaller:
-	case m.stats.Workers > m.Max || next == nil && m.stats.State != executor.Running:
+	case m.stats.Workers > m.Max:
 		m.stats.Workers--
+	case len(m.returning) > 0:
+		m.goOn(m.returning[0])
 	case next != nil:
 		m.start(next)
+	case m.stats.State != executor.Running:
+		m.stats.Workers--
 	default:
 		m.rest()
+	}
+}
+
+func (m *model) park(j *modelJob) {
+	bound := where(m.running, func(j *modelJob) bool { return j.counted && !j.inCaller })
+	if j.inPark, j.counted = true, j.inCaller || m.Max > 1 && len(bound) < m.Queue; j.counted && !j.inCaller {
+		m.parked = append(m.parked, j)
+	}
+}
+
+func (m *model) reclaim() {
+	m.parked[0].workerless, m.parked = true, m.parked[1:]
+	m.freeWorker()
+}
+
+func (m *model) unpark(j *modelJob) {
+	if j.inPark, j.returnedAt = false, m.now; j.workerless {
+		m.returning = append(m.returning, j)
+	} else {
+		m.goOn(j)
+	}
+}
+
+func (m *model) goOn(j *modelJob) {
+	j.counted, j.workerless, m.parked, m.returning = false, false, without(m.parked, j), without(m.returning, j)
+}
+
+// nextOverdraw is when a returning job goes on over the limit.
+func (m *model) nextOverdraw() time.Duration {
+	if len(m.returning) == 0 {
+		return never
+	}
+	return max(m.returning[0].returnedAt, m.releasedAt) + time.Second
+}
+
+func (m *model) readmit() {
+	for len(m.returning) > 0 && (len(m.idleSince) > 0 || m.stats.Workers < m.Max || m.nextOverdraw() <= m.now) {
+		m.takeWorker()
+		m.goOn(m.returning[0])
+	}
+}
+
+func (m *model) takeWorker() {
+	if len(m.idleSince) > 0 {
+		m.idleSince = m.idleSince[:len(m.idleSince)-1]
+	} else {
+		m.hire()
 	}
 }
 
@@ -291,24 +393,25 @@ func (m *model) settle() {
 	if m.eager {
 		target = m.Max
 	}
-	for j := m.next(&m.queue); j != nil && (len(m.idleSince) > 0 || m.stats.Workers < target); j = m.next(&m.queue) {
-		if len(m.idleSince) > 0 {
-			m.idleSince = m.idleSince[:len(m.idleSince)-1]
-		} else {
-			m.hire()
+	for {
+		m.readmit()
+		for m.next(&m.queue) != nil && (len(m.idleSince) > 0 || m.stats.Workers < target) {
+			m.takeWorker()
+			m.start(m.next(&m.queue))
 		}
-		m.start(j)
-	}
-	for m.unblock() {
+		for m.unblock() {
+		}
+		if len(m.parked) == 0 || len(m.returning) == 0 && cmp.Or(m.next(&m.queue), m.next(&m.blocked)) == nil {
+			break
+		}
+		m.reclaim()
 	}
 	if m.stats.State != executor.Running {
 		if m.retireIdle(0); len(m.running) == 0 {
 			m.stats.State = executor.Terminated
 		}
 	}
-	if m.backlogAt = min(m.backlogAt, m.now); len(m.queue.jobs) == 0 {
-		m.backlogAt = never
-	}
+	m.stats.Parked = len(where(m.running, func(j *modelJob) bool { return j.counted }))
 	for m.nextExpiry() <= m.now {
 		m.retireIdle(m.stats.Workers - 1)
 	}
@@ -320,8 +423,7 @@ func (m *model) unblock() bool {
 	m.paused = false // a pause does not change who is first in line
 	j := m.next(&m.blocked)
 	m.paused = paused
-	if first := oldest(m.blocked.jobs, inQueue); first != nil && len(m.queue.jobs) < m.Queue &&
-		(j == nil || !m.keyFree(first) && first.priority >= j.priority) {
+	if first := oldestAt(m.blocked.jobs, 1); first != nil && len(m.queue.jobs) < m.Queue && (j == nil || !m.keyFree(first)) {
 		j = first
 	}
 	return j != nil && m.place(j)
@@ -336,7 +438,7 @@ func (m *model) nextExpiry() time.Duration {
 
 func (m *model) advance(d time.Duration) {
 	for end := m.now + d; m.now < end; m.settle() {
-		m.now = min(end, m.nextExpiry())
+		m.now = min(end, m.nextExpiry(), m.nextOverdraw())
 		sheddable := where(m.queue.jobs, func(j *modelJob) bool { return j.sheddable })
 		if len(sheddable) > 0 {
 			m.now = min(m.now, sheddable[0].queuedAt+modelMaxWait)
@@ -344,6 +446,7 @@ func (m *model) advance(d time.Duration) {
 		for _, j := range sheddable {
 			if m.now-j.queuedAt >= modelMaxWait {
 				m.end(j, &m.stats.Dropped)
+				m.trend.Shed(m.now + 1)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +19,11 @@ type RejectionPolicy func(context.Context, *Rejection) error
 //
 // It is for use by the policy's own goroutine, until the policy returns.
 type Rejection struct {
+	s       submission
 	ctx     submitterContext // the caller's, which the job itself may outlive
 	view    Job
 	settled bool
+	result  error // for a caller of Do, if the job has ended
 }
 
 var (
@@ -33,17 +34,19 @@ var (
 )
 
 // reject hands a saturated job to the policy, and refuses it unless the policy settles it.
-func (j *job) reject(policy RejectionPolicy) (err error) {
-	r := &Rejection{ctx: submitterContext{j.ctx, j}, view: j.view()}
-	j.ctx = j.inherited()
+func (s *submission) reject() (err error) {
+	j := s.job
+	r := &Rejection{s: *s, ctx: submitterContext{j.ctx, j.e, j}, view: j.view()}
 	defer func() {
-		if r.settled {
+		switch s.ended = r.s.ended; {
+		case !r.settled:
+			r.settled = true
+			err = s.refuse(err)
+		case j.mode == inCaller:
+			err = r.result
+		default:
 			err = nil
-			return
 		}
-		r.settled = true
-		j.ctx = r.ctx.Context
-		err = j.refuse(cmp.Or(err, j.e.errSaturated))
 	}()
 	returned := false
 	defer func() {
@@ -51,10 +54,10 @@ func (j *job) reject(policy RejectionPolicy) (err error) {
 			// Not j.catch: a settled job may already be running or ending elsewhere.
 			p := newPanicError(recover())
 			p.jobID, p.executor, err = j.id, j.e, p
-			j.e.report(&hookContext{values: &r.ctx, job: j}, r.view, p)
+			j.e.report(context.WithoutCancel(&r.ctx), r.view, p)
 		}
 	}()
-	err = vetted(policy(&r.ctx, r))
+	err = vetted(s.policy(&r.ctx, r))
 	returned = true
 	return err
 }
@@ -65,39 +68,53 @@ func (r *Rejection) Job() Job { return r.view }
 // Settled says whether an operation has succeeded.
 func (r *Rejection) Settled() bool { return r.settled }
 
-// begin locks the executor for an operation, or says why none is possible.
-func (r *Rejection) begin(lock func()) (*Executor, *job, error) {
-	j := r.ctx.job
+// begin locks the scheduler for an operation, or says why none is possible.
+func (r *Rejection) begin() (*scheduler, *job, error) {
+	j := r.s.job
 	if r.settled {
 		return nil, nil, errSettled
 	}
-	if err := r.ctx.Err(); err != nil {
+	if err := r.s.caller.Err(); err != nil {
 		return nil, nil, err
 	}
-	lock()
-	if err := j.e.acceptsLocked(r.ctx.Context, j); err != nil {
-		j.e.unlock()
+	s := j.e.lock()
+	if err := s.accepts(j, r.s.task); err != nil {
+		s.unlock()
 		return nil, nil, j.e.refusalFor(err)
 	}
-	return j.e, j, nil
+	return s, j, nil
+}
+
+// waitOfTask returns the wait of the task that is submitting, unless Do has made one already.
+func (r *Rejection) waitOfTask(s *scheduler, forRoom bool) *wait {
+	if r.s.task == nil || r.s.background || r.s.job.mode == inCaller {
+		return nil
+	}
+	w := newWait(r.s.task, r.s.job, nil)
+	w.forRoom = forRoom
+	s.loans.begin(w)
+	return w
 }
 
 // RunInCaller runs the job now, on this goroutine. It holds no Worker, but passes through the
 // whole chain, is counted, and delays termination. RunInCaller fails if the executor is paused or
 // the job has a serial key.
 func (r *Rejection) RunInCaller() error {
-	e, j, err := r.begin(r.ctx.job.e.lock)
+	s, j, err := r.begin()
 	if err != nil {
 		return err
 	}
-	if e.paused || j.keyed() {
-		e.unlock()
-		return e.refusalFor(errNotInCaller)
+	if s.paused || j.keyed() {
+		s.unlock()
+		return j.e.refusalFor(errNotInCaller)
 	}
-	r.settled = true
-	e.hostLocked(j, &hold{caller: j.submitterIn(r.ctx.Context)})
-	e.unlock()
-	_ = j.run() // the error has gone to the job's waiter or the error handler
+	if r.settled, r.s.ended = true, true; j.trail != nil {
+		j.trail.ranInCaller = true
+	}
+	s.claim(j, permit{}).byPolicy = true
+	r.waitOfTask(s, false) // ends with the job
+	s.unlock()
+	r.result = j.run()
 	return nil
 }
 
@@ -108,83 +125,84 @@ func (r *Rejection) Wait(ctx context.Context) error {
 	if ctx == nil {
 		return errNilContext
 	}
-	e, j, err := r.begin(func() { r.ctx.job.e.lockFor(r.ctx.job) })
+	s, j, err := r.begin()
 	if err != nil {
 		return err
 	}
-	if r.settled = e.placeLocked(j); r.settled {
-		e.unlock()
+	g := s.gateOf(j)
+	if r.settled = g.issuer.offer(j); r.settled {
+		s.unlock()
 		return nil
 	}
-	if j.mode != borrowing {
-		j.mailbox = e.newMailbox()
-		defer j.dropMailbox()
-	}
-	owner := j.submitterIn(r.ctx.Context)
-	if owner != nil {
-		if j.waiter == nil {
-			j.waiter = new(waiter)
+	if group := j.group(); group != nil {
+		if r.settled = group.overdraws(j); r.settled {
+			g.enqueue(j)
+			s.unlock()
+			return nil
 		}
-		j.waiter.task = owner
 	}
-	e.blockLocked(j)
-	e.unlock()
-	return r.sleep(ctx, owner)
+	if j.mode != inCaller {
+		r.s.prepareToSleep(s)
+		r.s.wait = r.waitOfTask(s, true)
+	}
+	g.block(j)
+	s.unlock()
+	return r.sleep(ctx)
 }
 
-func (r *Rejection) sleep(ctx context.Context, owner *job) (err error) {
-	j := r.ctx.job
+func (r *Rejection) sleep(ctx context.Context) (err error) {
+	s, j := &r.s, r.s.job
 	var v verdict
 	interruption := errGoexit // until awaitVerdict returns
 	defer func() {
 		if interruption != nil {
-			v = j.stopBlocking(interruption)
+			v = s.stopBlocking(interruption)
 		}
-		r.settled, err = v.err == nil, v.err
+		if r.settled, err = v.err == nil, v.err; j.mode == inCaller {
+			return
+		}
+		if s.wakeUp(); s.impatient {
+			s.wait.abandon()
+		} else {
+			s.wait.finish(s.caller)
+		}
 	}()
-	v, interruption = j.awaitVerdict(ctx, r.ctx.Context, owner)
+	v, interruption = s.awaitVerdict(ctx)
 	return nil
 }
 
-// stopBlocking takes j back with the given error, unless a verdict got there first.
-func (j *job) stopBlocking(err error) verdict {
-	j.e.lock()
-	defer j.e.unlock()
-	if j.position != blocked {
-		return <-j.mailbox
+// stopBlocking takes the job back with the given error, unless a verdict got there first.
+func (s *submission) stopBlocking(err error) verdict {
+	sc := s.job.e.lock()
+	if s.job.position == blocked {
+		sc.withdraw(s.job)
+		sc.wakeBlocked(s.job, err)
 	}
-	j.e.withdrawLocked(j)
-	return verdict{err: err}
+	sc.unlock()
+	return <-s.mailbox
 }
 
-// refuseBlockedLocked wakes the blocked submitters with err, except those whose jobs are to be kept.
-func (e *Executor) refuseBlockedLocked(err error, keep func(*job) bool) {
-	for _, j := range e.blocked.jobs() {
-		if !keep(j) {
-			e.withdrawLocked(j)
-			j.mailbox <- verdict{err: err}
-		}
-	}
-}
-
-// EvictOldest drops the job that has been queued longest, with [ErrDiscarded], and gives this one
-// its place. It fails with [ErrSaturated] if nothing is queued.
+// EvictOldest drops the job that has been queued longest at the lowest priority, with
+// [ErrDiscarded], and gives this one its place. It fails with [ErrSaturated] if nothing is queued
+// at this job's priority or below.
 func (r *Rejection) EvictOldest() error {
-	e, j, err := r.begin(r.ctx.job.e.lock)
+	s, j, err := r.begin()
 	if err != nil {
 		return err
 	}
-	var victim *job
-	if r.settled = e.placeLocked(j); !r.settled {
-		victim = e.queue.oldest()
-		r.settled = e.replaceLocked(victim, j)
+	g := s.gateOf(j)
+	if r.settled = g.issuer.offer(j); !r.settled {
+		victim := g.queued.Lowest()
+		if r.settled = victim != nil && victim.ticket.Priority <= j.ticket.Priority; !r.settled {
+			s.unlock()
+			return j.e.errSaturated
+		}
+		g.replace(victim, j, j.e.refusalFor(ErrDiscarded))
 	}
-	e.unlock()
-	if !r.settled {
-		return e.errSaturated
-	}
-	if victim != nil {
-		j.displace(victim, e.refusalFor(ErrDiscarded))
+	if j.mode == inCaller {
+		s.unlock()
+	} else {
+		s.unlockAndEnd()
 	}
 	return nil
 }
@@ -192,30 +210,31 @@ func (r *Rejection) EvictOldest() error {
 // Discard drops the job. Its waiter gets [ErrDiscarded]; Execute returns nil, and the error
 // handler is told.
 func (r *Rejection) Discard() error {
-	e, j, err := r.begin(r.ctx.job.e.lock)
+	s, j, err := r.begin()
 	if err != nil {
 		return err
 	}
-	e.unlock()
+	s.unlock()
 	r.settled = true
-	j.end(Dropped, e.refusalFor(ErrDiscarded))
+	r.result = r.s.end(verdict{Dropped, j.e.refusalFor(ErrDiscarded)})
 	return nil
 }
 
 // Handled says that the policy has stored the job or sent it elsewhere. It counts as dropped here,
 // and is not reported. Handled fails for a job with a waiter, whose [Job.Task] is nil.
 func (r *Rejection) Handled() error {
-	j := r.ctx.job
+	j := r.s.job
 	switch {
 	case r.settled:
 		return errSettled
 	case !j.unattended():
 		return j.e.refusalFor(errHasWaiter)
 	}
-	r.settled, j.quiet = true, true
-	j.end(Dropped, j.e.refusalFor(errHandled))
+	r.settled = true
+	j.marks |= quiet | handled
+	r.result = r.s.end(verdict{Dropped, j.e.refusalFor(errHandled)})
 	return nil
 }
 
-// waitForRoom is the policy of groups.
+// waitForRoom is the policy of groups and timers.
 func waitForRoom(ctx context.Context, r *Rejection) error { return r.Wait(ctx) }

@@ -22,11 +22,6 @@ func (e *Executor) report(ctx context.Context, job Job, err error) {
 	e.handleError(ctx, job, err)
 }
 
-// chore stands in for a job where a hook runs on behalf of the executor itself.
-func (e *Executor) chore() *job {
-	return &job{traits: &traits{e: e}, ctx: context.Background()}
-}
-
 const (
 	logWindow         = time.Second
 	logLinesPerWindow = 10

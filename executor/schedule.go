@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
+
+	"github.com/penstock-go/penstock/internal/container"
 )
 
 // A Schedule submits a task later, once or repeatedly. Each run is an ordinary job, and runs never
-// overlap. A run that fails or is refused goes to the error handler, and the schedule goes on.
+// overlap. Unless the executor has a rejection policy, a run waits for room. One that fails or is
+// refused goes to the error handler, and the schedule goes on.
 //
 // It ends when it is cancelled, its context ends or the executor shuts down. If one of the last two
 // keeps a task given to [Executor.After] from running, the error handler is told. A waiting
@@ -24,10 +26,12 @@ type Schedule struct {
 	next    func(due, now instant) instant // nil for a single run
 	done    chan struct{}
 
-	// Guarded by Executor.mu.
+	generation uint8
+
+	// Guarded by the scheduler's lock.
 	alarm alarm // armed unless a run is under way
 	due   instant
-	node  node[Schedule]
+	node  container.Node[Schedule]
 }
 
 var errScheduleCanceled = errors.New("the schedule was cancelled")
@@ -53,28 +57,38 @@ func (e *Executor) AtFixedDelay(ctx context.Context, delay, pause time.Duration,
 	if pause <= 0 {
 		return nil, e.misuse(fmt.Errorf("the pause is %v; it must be positive", pause))
 	}
-	return e.schedule(ctx, delay, func(_, now instant) instant { return now + pause }, t, opts)
+	return e.schedule(ctx, delay, func(_, now instant) instant { return later(now, pause) }, t, opts)
 }
 
 func (e *Executor) schedule(ctx context.Context, delay time.Duration, next func(due, now instant) instant, t Task, opts []TaskOption) (*Schedule, error) {
-	if _, err := e.newJob(ctx, attached, t, opts); err != nil {
+	trial := submission{caller: ctx}
+	if _, err := prepare[struct{}](&trial, e, attached, t != nil, opts); err != nil {
 		return nil, err
 	}
 	if ctx.Err() != nil {
 		return nil, e.cancellationOf(ctx)
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.control.state() != Running {
+	s := &Schedule{e: e, task: t, next: next, done: make(chan struct{})}
+	if parent := trial.parent; parent != nil {
+		if parent.ranked {
+			s.opts = []TaskOption{Priority(parent.ticket.Priority), Tenant(parent.ticket.Tenant)}
+		}
+		ctx, s.generation = descend(ctx, parent.generation, func() bool { return s.ctx.Err() != nil })
+	}
+	s.opts = append(s.opts, opts...)
+
+	sc := e.lockLazily()
+	defer sc.unlock()
+	if sc.state() != Running {
 		return nil, e.refusalFor(ErrShutdown)
 	}
-	s := &Schedule{e: e, task: t, opts: slices.Clone(opts), next: next, done: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancelCause(unownedContext{ctx})
 	s.unwatch = context.AfterFunc(s.ctx, s.interrupt)
-	s.alarm.ring, s.node.item = s.fire, s
-	e.schedules.pushBack(&s.node)
-	s.due = e.now() + max(delay, 0)
-	s.alarm.set(delay)
+	s.alarm.ring = s.fire
+	sc.schedules.PushBack(s, &s.node)
+	now := e.now()
+	s.due = later(now, delay)
+	s.alarm.ringBy(s.due, now)
 	return s, nil
 }
 
@@ -89,26 +103,24 @@ func (s *Schedule) Done() <-chan struct{} { return s.done }
 
 // disarm returns true to the one caller that gets to decide what becomes of the next run.
 func (s *Schedule) disarm() bool {
-	s.e.mu.Lock()
-	defer s.e.mu.Unlock()
-	return s.disarmLocked()
+	defer s.e.lockLazily().unlock()
+	return s.alarm.stop()
 }
 
-func (s *Schedule) disarmLocked() bool {
-	armed := s.alarm.armed
-	s.alarm.stop()
-	return armed
-}
-
-func (s *Schedule) newRun() *job {
-	j, _ := s.e.newJob(s.ctx, attached, s.task, s.opts) // checked when the schedule was made
-	j.waiter.receiver = s
-	return j
+func (s *Schedule) newRun() submission {
+	run := submission{caller: s.ctx, policy: s.e.rejection}
+	if run.policy == nil {
+		run.policy = waitForRoom
+	}
+	w, _ := prepare[waiter](&run, s.e, attached, true, s.opts) // checked when the schedule was made
+	run.job.task, run.job.waiter, run.job.generation, w.receiver = s.task, w, s.generation, s
+	return run
 }
 
 func (s *Schedule) fire() {
 	if s.disarm() {
-		_ = s.e.submit(s.newRun(), s.e.rejection) // a refusal is reported, as nobody waits for the run
+		run := s.newRun()
+		_ = run.submit() // a refusal is reported, as nobody waits for the run
 	}
 }
 
@@ -121,12 +133,12 @@ func (s *Schedule) interrupt() {
 // abandon ends a disarmed schedule whose next run will never come.
 func (s *Schedule) abandon(err error) {
 	defer func() {
-		s.e.mu.Lock()
-		s.finishLocked()
-		s.e.unlock()
+		sc := s.e.lockLazily()
+		defer sc.unlock()
+		s.finish(sc)
 	}()
 	if s.next == nil && !s.canceledByOwner() {
-		s.newRun().report(fmt.Errorf("a delayed job will never run: %w", err))
+		s.newRun().job.report(fmt.Errorf("a delayed job will never run: %w", err))
 	}
 }
 
@@ -136,22 +148,22 @@ func (s *Schedule) canceledByOwner() bool {
 
 func (s *Schedule) settle(j *job, err error) {
 	if errors.Is(err, context.Canceled) && s.canceledByOwner() {
-		j.quiet = true
+		j.marks |= quiet
 	}
 }
 
-func (s *Schedule) releaseLocked() {
-	if s.next == nil || s.ctx.Err() != nil || s.e.control.state() != Running {
-		s.finishLocked()
+func (s *Schedule) release(sc *scheduler) {
+	if s.next == nil || s.ctx.Err() != nil || sc.state() != Running {
+		s.finish(sc)
 		return
 	}
 	now := s.e.now()
 	s.due = s.next(s.due, now)
-	s.alarm.set(s.due - now)
+	s.alarm.ringBy(s.due, now)
 }
 
-func (s *Schedule) finishLocked() {
-	s.e.schedules.remove(&s.node)
+func (s *Schedule) finish(sc *scheduler) {
+	sc.schedules.Remove(&s.node)
 	s.unwatch()
 	s.cancel(nil)
 	s.task, s.opts = nil, nil

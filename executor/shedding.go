@@ -1,57 +1,133 @@
 package executor
 
-// trackBacklogLocked notes since when the queue has not been empty, and sets the alarm for the
-// Sheddable job that has waited longest.
-func (e *Executor) trackBacklogLocked() {
-	switch {
-	case e.backlogLocked() == 0:
-		e.backlogSince = 0
-	case e.backlogSince == 0:
-		e.backlogSince = e.now()
-	}
-	if e.queue.sheddableByAge.len > 0 && !e.shedAlarm.armed {
-		e.shedAlarm.set(e.maxWait - (e.now() - e.queue.sheddableByAge.front().details.seat.since))
-	}
+import (
+	"time"
+
+	"github.com/penstock-go/penstock/internal/container"
+	"github.com/penstock-go/penstock/internal/queue"
+)
+
+const (
+	// In lasting overload, the Sheddable jobs that have waited promptWait are shed every
+	// shedInterval, so each hears within half a second.
+	promptWait   = 350 * time.Millisecond
+	shedInterval = 100 * time.Millisecond
+	// shedGap spaces out the searches for overdue jobs, when many fall due one after another.
+	shedGap = 5 * time.Millisecond
+)
+
+// A shedder is a gate's view of its Sheddable jobs.
+type shedder struct {
+	trend   queue.Trend
+	checkAt instant
 }
 
-// standingLocked says whether Sheddable jobs are now served newest first.
-func (e *Executor) standingLocked() bool {
-	return e.queue.sheddableByAge.len > 0 && e.backlogSince != 0 && e.now()-e.backlogSince >= e.standing
+// growing says whether Sheddable jobs are now served newest first.
+func (g *gate) growing() bool { return g.shedder.trend.Growing(g.s.e.now(), g.issuer.issued()) }
+
+// noteSheddable counts a Sheddable job that cannot start at once, and returns the time.
+func (g *gate) noteSheddable() instant {
+	now := g.s.e.now()
+	g.shedder.trend.Arrived(now, g.queued.Sheddable(), g.issuer.issued())
+	soon := later(now, min(shedInterval, g.s.e.maxWait))
+	if g.queued.Sheddable() == 0 || soon < g.shedder.checkAt {
+		g.shedder.checkAt = soon
+	}
+	return now
 }
 
-// shedOverdue ends the Sheddable jobs that have waited maxWait.
-func (e *Executor) shedOverdue() {
-	e.lock()
-	e.shedAlarm.armed = false
-	var overdue []*job
-	now := e.now()
-	for j := range e.queue.sheddableByAge.all {
-		if now-j.details.seat.since < e.maxWait {
-			break
+// shedOverdue ends the Sheddable jobs that have waited too long, and sets the alarm for the next.
+func (g *gate) shedOverdue() {
+	e, sh, now := g.s.e, &g.shedder, g.s.e.now()
+	if now >= sh.checkAt {
+		maxWait, gap := e.maxWait, shedGap
+		overloaded := sh.trend.Overloaded(now, g.issuer.issued())
+		if overloaded && maxWait > promptWait {
+			maxWait, gap = promptWait, shedInterval
 		}
-		e.withdrawLocked(j)
-		overdue = append(overdue, j)
+		overdue, next := g.queued.Overdue(now, maxWait, !e.maxWaitGiven && !overloaded)
+		for _, j := range overdue {
+			g.s.dismiss(j, Dropped, e.errShed)
+		}
+		if sh.checkAt = next; len(overdue) > 0 {
+			sh.trend.Shed(now)
+			sh.checkAt = max(next, now+gap)
+		}
 	}
-	e.unlock()
-	dropAll(overdue, e.errShed)
+	g.s.review.ringBy(sh.checkAt, now)
 }
 
-// victimLocked returns the Sheddable job, if any, that must give up its slot in a full queue to j.
-func (e *Executor) victimLocked(j *job) *job {
-	lowest := e.queue.shedding.top()
-	if lowest == nil || lowest.priority > j.priority() {
-		return nil
+// displaceFor queues j in the place of a Sheddable job, if one must give way to it.
+func (g *gate) displaceFor(j *job) bool {
+	if g.queued.Sheddable() == 0 {
+		return false
 	}
-	longest, own := lowest.crowded.top(), lowest.lanes.get(j.tenant())
+	// Counted first, since j's own arrival may be what shows that the backlog grows.
+	before := g.shedder
+	if j.ticket.Sheddable {
+		g.noteSheddable()
+	}
+	victim := g.queued.Victim(j.Ticket(), g.growing())
+	if victim == nil {
+		return false
+	}
+	g.shedder = before
+	g.replace(victim, j, g.s.e.errShed)
+	return true
+}
+
+// replace gives victim's place in the queue to j.
+func (g *gate) replace(victim, j *job, err error) {
+	g.enqueue(j)
+	g.s.dismiss(victim, Dropped, err)
+}
+
+// tooLate says whether j, whose turn has come, should give it to a job that can still make use of it.
+func (g *gate) tooLate(j *job) bool {
+	deadline, ok := j.ctx.Deadline()
+	if !ok || g.issuer.backlog() < 2 {
+		return false
+	}
+	g.s.records.of(j).gauged = true
+	left := time.Until(deadline)
+	return left > 0 && left < g.s.durations.typical(j.name)
+}
+
+// durations knows roughly how long each name's jobs take to succeed.
+type durations struct {
+	byName container.Table[string, runningMedian]
+}
+
+type runningMedian struct {
+	value   time.Duration
+	samples int
+}
+
+const trustedSamples = 3
+
+// sampled picks the jobs to time for durations: the first few, and then one in 32.
+func sampled(id uint64) bool { return id <= 256 || id*0x9E3779B97F4A7C15>>59 == 0 }
+
+func (d *durations) observe(name string, took time.Duration) {
+	if d.byName.Len() >= maxNames && d.byName.Get(name) == nil {
+		*d = durations{}
+	}
+	m, made := d.byName.Open(name)
 	switch {
-	case lowest.priority < j.priority() || own == nil || own.len < longest.len:
-		return longest.oldestSheddable()
-	case !j.sheddable() || !e.standingLocked():
-		return nil
-	case own.crowdedAt != 0:
-		return own.oldestSheddable()
-	case own.len == longest.len:
-		return longest.oldestSheddable()
+	case made, took < m.value && m.samples < trustedSamples:
+		m.value = took
+	case took < m.value:
+		m.value = max(took, m.value-m.value/4)
+	default:
+		m.value = min(took, m.value+m.value/8+time.Microsecond)
 	}
-	return nil
+	m.samples++
+}
+
+// typical returns 0 for a name of which too little is known.
+func (d *durations) typical(name string) time.Duration {
+	if m := d.byName.Get(name); m != nil && m.samples >= trustedSamples {
+		return m.value
+	}
+	return 0
 }

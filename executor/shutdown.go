@@ -41,7 +41,7 @@ func (e *Executor) Stop(ctx context.Context, grace time.Duration) ([]Job, error)
 	timer := time.NewTimer(grace)
 	defer timer.Stop()
 	select {
-	case <-e.terminated:
+	case <-e.scheduler.terminated:
 	case <-timer.C:
 	case <-ctx.Done():
 	}
@@ -56,79 +56,81 @@ func (e *Executor) AwaitTermination(ctx context.Context) error {
 		return e.misuse(errNilContext)
 	}
 	if owner := e.ownerOf(ctx); owner != nil {
-		e.mu.Lock()
-		inside := owner.position != ended && e.control.state() != Terminated
-		e.mu.Unlock()
+		s := e.lockLazily()
+		inside := owner.position != ended && e.State() != Terminated
+		s.unlock()
 		if inside {
 			return fmt.Errorf("executor %q: %w: termination waits for the caller", e.name, ErrWouldDeadlock)
 		}
 	}
 	select {
-	case <-e.terminated:
+	case <-e.scheduler.terminated:
 	case <-ctx.Done():
-		if e.control.state() != Terminated {
+		if e.State() != Terminated {
 			return ctx.Err()
 		}
 	}
-	return e.terminationErr
+	return e.scheduler.terminationErr
 }
 
 // shutDown moves the executor on to ShuttingDown or Stopping, and returns the jobs it dropped.
 func (e *Executor) shutDown(to State) []Job {
 	errShutdown := e.refusalFor(ErrShutdown)
-	e.lock()
-	e.control.advance(to)
-	e.refuseBlockedLocked(errShutdown, func(j *job) bool {
-		j.draining = to == ShuttingDown && j.finishesWorkOf(j.awaitedBy())
-		return j.draining
-	})
-	var dropped, interrupted []*job
+	s := e.lock()
+	s.advance(to)
+	var dropped []Job
+	for _, g := range s.gates() {
+		g.refuseBlocked(errShutdown, func(j *job) bool {
+			w := j.record.waitedBy.Front()
+			j.draining = to == ShuttingDown && w != nil && j.finishesWorkOf(w.task)
+			return j.draining
+		})
+	}
+	var interrupted []*job
 	if to == Stopping {
-		dropped = e.withdrawAllLocked(&e.queue)
-		for h := range e.eachHoldLocked {
-			interrupted = append(interrupted, h.job)
+		for _, g := range s.gates() {
+			dropped = append(dropped, g.dropQueued(errShutdown)...)
+		}
+		for r := range s.records.running {
+			interrupted = append(interrupted, r.job)
 		}
 	}
 	var schedules []*Schedule
-	for s := range e.schedules.all {
-		if s.disarmLocked() {
-			schedules = append(schedules, s)
+	for schedule := range s.schedules.All {
+		if schedule.alarm.stop() {
+			schedules = append(schedules, schedule)
 		}
 	}
-	e.resumeLocked()
-	e.retireIdleLocked(0)
-	e.unlock()
+	s.resume()
+	s.pool.retireIdle(0)
+	dismissed := s.unlockKeepingDismissed()
 
 	for _, j := range interrupted {
 		j.cancel(ErrStopped)
 	}
-	var views []Job
-	for _, j := range dropped {
-		views = append(views, j.view())
-	}
 	defer forEach(0, len(schedules), func(i int) { schedules[i].abandon(errShutdown) })
-	dropAll(dropped, errShutdown)
-	return views
+	endAll(dismissed)
+	return dropped
 }
 
-// tryTerminateLocked is the only way to Tidying and Terminated.
-func (e *Executor) tryTerminateLocked() {
-	if state, workers := e.control.load(); state >= Tidying || workers+e.active+e.queue.len+e.blocked.len > 0 {
+// tryTerminate is the only way to Tidying and Terminated.
+func (s *scheduler) tryTerminate() {
+	if t := &s.tally; s.state() >= Tidying || s.pool.size+t.active+t.queued+t.blocked > 0 {
 		return
 	}
 	// Submitters may still be inside hooks. Wait for those, but let no more in, or a steady stream
 	// of them could put termination off for ever.
-	if !e.sealed {
-		e.sealed, e.sealedAt = true, e.submitted.Or(sealedBit)
+	if !s.sealed {
+		s.sealed, s.sealedAt = true, s.submitted.Or(sealedBit)
 	}
-	if e.finished < e.sealedAt || e.goroutines+e.schedules.len > 0 {
+	if s.tally.finished < s.sealedAt || s.pool.goroutines+s.schedules.Len() > 0 {
 		return
 	}
-	e.control.advance(Tidying)
-	e.keepAliveAlarm.stop()
-	e.shedAlarm.stop()
-	e.tickAlarm.stop()
-	go e.terminate()
+	s.advance(Tidying)
+	for _, a := range []*alarm{&s.review, &s.records.refresh, &s.pool.keepAlive, &s.limiter.tick} {
+		a.stop()
+	}
+	go s.e.terminate()
 }
 
 // terminate has its own goroutine, so that a slow hook holds up only those who wait for it.
@@ -136,13 +138,12 @@ func (e *Executor) terminate() {
 	var errs []error
 	defer func() {
 		e.log.flush()
-		e.mu.Lock()
-		defer e.mu.Unlock()
+		s := e.lock()
+		defer s.unlock()
 		if err := errors.Join(errs...); err != nil {
-			e.terminationErr = fmt.Errorf("executor %q: %w", e.name, err)
+			s.terminationErr = fmt.Errorf("executor %q: %w", e.name, err)
 		}
-		e.control.advance(Terminated)
-		close(e.terminated)
+		s.advance(Terminated)
 	}()
 	layers := make([]int, len(e.chain.layers))
 	for i := range layers {

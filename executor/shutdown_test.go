@@ -47,12 +47,18 @@ func TestG1_ShutdownLeavesNoWaiterHanging(t *testing.T) {
 		}
 		equal(t, "rejected", p.settled().Rejected, 9)
 	})
-	bubble(t, "a job that ShutdownNow does not return still runs", func(t *testing.T) {
+	bubble(t, "ShutdownNow returns a job whose Worker is still being set up", func(t *testing.T) {
 		p := newPool(t, executor.WithWorkerFactory(func(_ int, loop func()) error {
 			time.Sleep(time.Second)
 			loop()
 			return nil
 		}))
+		f := p.submit(background, untilCancelled)
+		equal(t, "returned", len(p.ShutdownNow()), 1)
+		is(t, errorOf(f), executor.ErrShutdown)
+	})
+	bubble(t, "a job that ShutdownNow does not return still runs", func(t *testing.T) {
+		p := newPool(t)
 		f := p.submit(background, untilCancelled)
 		equal(t, "returned", len(p.ShutdownNow()), 0)
 		is(t, errorOf(f), executor.ErrStopped)

@@ -29,29 +29,36 @@ func nameOf[T ~int](value T, names ...string) string {
 	return names[value]
 }
 
-const (
-	workerBits = 29
-	maxWorkers = 1<<workerBits - 1
-)
+// lifecycle is the scheduler's state, which may be read without the lock.
+type lifecycle struct {
+	current              atomic.Int32
+	draining, terminated chan struct{}
+	terminationErr       error // may be read once terminated is closed
 
-// A controlWord holds the state and the Worker count. It changes only under Executor.mu.
-type controlWord struct{ word atomic.Uint32 }
-
-func (c *controlWord) load() (State, int) {
-	word := c.word.Load()
-	return State(word >> workerBits), int(word & maxWorkers)
+	sealed   bool
+	sealedAt uint64 // how many jobs were submitted before the seal
 }
 
-func (c *controlWord) state() State { return State(c.word.Load() >> workerBits) }
-func (c *controlWord) workers() int { return int(c.word.Load() & maxWorkers) }
+func (l *lifecycle) init() { l.draining, l.terminated = make(chan struct{}), make(chan struct{}) }
 
-func (c *controlWord) addWorkers(delta int32) { c.word.Add(uint32(delta)) }
+func (l *lifecycle) state() State { return State(l.current.Load()) }
 
-func (c *controlWord) advance(to State) {
-	if state, workers := c.load(); state < to {
-		c.word.Store(uint32(to)<<workerBits | uint32(workers))
+func (l *lifecycle) advance(to State) {
+	from := l.state()
+	if from >= to {
+		return
+	}
+	l.current.Store(int32(to))
+	if from == Running {
+		close(l.draining)
+	}
+	if to == Terminated {
+		close(l.terminated)
 	}
 }
 
 // State returns the executor's state, without taking its lock.
-func (e *Executor) State() State { return e.control.state() }
+func (e *Executor) State() State { return e.scheduler.state() }
+
+// Draining returns a channel that is closed when the executor starts to shut down.
+func (e *Executor) Draining() <-chan struct{} { return e.scheduler.draining }

@@ -118,7 +118,7 @@ func newRound(t *testing.T, seed uint64, jobs int) *round {
 	r.layered, r.plain, r.resizes = random.IntN(2) == 0, random.IntN(3) == 0, random.IntN(2) == 0
 	policy := policies[slices.Sorted(maps.Keys(policies))[seed%5]]
 	opts := []executor.Option{
-		executor.WithShedding(50*time.Microsecond, time.Millisecond),
+		executor.Single(), executor.WithShedding(50*time.Microsecond, time.Millisecond),
 		executor.WithRejection(func(ctx context.Context, rejection *executor.Rejection) error {
 			n := entryOf(ctx)
 			n.strike("policy")
@@ -352,7 +352,8 @@ func (r *round) task(n *entry, seed uint64, depth int) executor.Task {
 	return func(ctx context.Context) error {
 		n.runs.Add(1)
 		count(1)
-		defer count(-1)
+		release := sync.OnceFunc(func() { count(-1) })
+		defer release()
 		if n.key != 0 {
 			defer r.keyHolders[n.key].Add(-1)
 			if r.keyHolders[n.key].Add(1) > 1 {
@@ -362,9 +363,17 @@ func (r *round) task(n *entry, seed uint64, depth int) executor.Task {
 		if seed%4 == 0 {
 			runtime.Gosched()
 		}
+		if seed%7 == 0 {
+			count(-1)
+			executor.Park(ctx, func() {
+				if runtime.Gosched(); seed%29 == 0 {
+					time.Sleep(300 * time.Microsecond) // long enough to lose the Worker
+				}
+			})
+			count(1)
+		}
 		if seed%11 == 0 && depth < 3 {
-			count(-1) // its Worker may be lent
-			defer count(1)
+			release() // its Worker may be lent, and it goes on without it if the wait's context ends
 			r.submit(ctx, rand.New(rand.NewPCG(seed, 0)), depth+1)
 		}
 		if n.closed.Load() {

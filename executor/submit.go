@@ -9,125 +9,173 @@ import (
 // ctx's values but outlives it: ctx limits admission only. If the job fails or is dropped later,
 // the error handler is told.
 func (e *Executor) Execute(ctx context.Context, t Task, opts ...TaskOption) error {
-	j, err := e.newJob(ctx, detached, t, opts)
-	if err != nil {
+	s := submission{caller: ctx, policy: e.rejection}
+	if _, err := prepare[struct{}](&s, e, detached, t != nil, opts); err != nil {
 		return err
 	}
-	return e.submit(j, e.rejection)
+	s.job.task = t
+	s.job.descend(s.parent)
+	return s.submit()
 }
 
-// sealedBit is set in Executor.submitted once shutdown has left no work. Later jobs skip the chain.
+// A submission is a job on its way in. It belongs to the submitter.
+type submission struct {
+	job    *job
+	caller context.Context
+	policy RejectionPolicy // nil refuses
+	parent *job            // the job, of any executor, that caller came from
+	task   *job            // the nearest of this executor that could be waiting for the submitter
+
+	background bool         // the submitter has gone on, and a goroutine does the rest
+	impatient  bool         // the submitter does not wait for a permit that it has lent
+	parked     bool         // task is, while a layer defers the job
+	ended      bool         // the job has ended, or is ending, on this goroutine
+	mailbox    chan verdict // while the submitter may have to sleep
+	wait       *wait        // of task, meanwhile
+}
+
+// prepare makes s's job, and an X in the same allocation. The caller gives the job its function.
+func prepare[X any](s *submission, e *Executor, m mode, hasFunction bool, opts []TaskOption) (*X, error) {
+	switch {
+	case !hasFunction:
+		return nil, e.misuse(errNilTask)
+	case s.caller == nil:
+		return nil, e.misuse(errNilContext)
+	case !e.built.Load():
+		return nil, e.misuse(errUnderConstruction)
+	}
+	if found := s.caller.Value(jobKey{}); found != nil {
+		s.parent, s.task = found.(*job), e.ownerOf(s.caller)
+	}
+	observers := e.observers.current.Load()
+	described := len(opts) > 0 || s.parent != nil && s.parent.ranked
+	j, x := allocate[X](described, len(e.chain.layers) > 0 || observers != nil)
+	j.ctx = s.caller
+	if s.parent != nil {
+		j.generation = s.parent.generation
+	}
+	if observers != nil {
+		j.trail.observers = observers
+	}
+	if !described {
+		j.details = &e.plain[m]
+	} else if err := j.describe(e, m, s.parent, opts); err != nil {
+		return nil, e.misuse(err)
+	}
+	s.job = j
+	return x, nil
+}
+
+// sealedBit is set in the count of submitted jobs once shutdown has left no work.
 const sealedBit = 1 << 63
 
-// submit takes a new job as far as a Worker or the queue. If it returns an error the job has ended.
-func (e *Executor) submit(j *job, policy RejectionPolicy) error {
-	n := e.submitted.Add(1)
+// submit takes a new job as far as a permit or a queue, unless it ends on the way.
+func (s *submission) submit() error {
+	j := s.job
+	n := j.e.scheduler.submitted.Add(1)
 	if j.id = n &^ sealedBit; n != j.id {
-		j.late = true
-		return j.refuse(ErrShutdown)
+		j.marks |= late
+		return s.refuse(ErrShutdown)
 	}
-	if len(e.chain.layers) > 0 {
-		if err := j.admit(); err != nil {
-			return err
-		}
+	if j.trail == nil {
+		return s.place()
 	}
-	caller := j.ctx
-	if err := caller.Err(); err != nil {
-		return j.refuse(err)
+	j.trail.observers.submitted(j)
+	if !j.e.chain.staged {
+		return s.place()
 	}
-	j.ctx = j.inherited()
-	if j.streams() {
-		j.markWaiting()
-		if e.intake.push(j) {
-			return nil
-		}
+	return s.admit(j.beginAdmission())
+}
+
+// place offers an admitted job to the scheduler, and then to the rejection policy.
+func (s *submission) place() error {
+	j := s.job
+	if err := j.ctx.Err(); err != nil {
+		return s.refuse(err)
 	}
-	placed, err := e.place(caller, j)
-	if placed {
+	if j.streams() && j.e.stream(j) {
 		return nil
 	}
-	j.ctx = caller
-	if err != nil || policy == nil {
-		return j.refuse(cmp.Or(err, e.errSaturated))
+	sc := j.e.lock()
+	if err := sc.accepts(j, s.task); err != nil {
+		sc.unlock()
+		return s.refuse(err)
 	}
-	return j.reject(policy)
-}
-
-// place offers j to the executor. Neither placed nor an error means saturated.
-func (e *Executor) place(caller context.Context, j *job) (placed bool, err error) {
-	streams := j.streams()
-	e.lockFor(j)
-	if err := e.acceptsLocked(caller, j); err != nil {
-		e.unlock()
-		return false, err
+	placed := s.offer(sc)
+	if j.mode == inCaller && j.position != running && (placed || s.policy != nil) {
+		s.prepareToSleep(sc)
 	}
-	var victim *job
-	if placed = j.mode == borrowing && e.borrowLocked(j) || e.placeLocked(j); !placed {
-		victim = e.victimLocked(j)
-		placed = e.replaceLocked(victim, j)
-	}
-	if j.mode == borrowing && j.position != running {
-		j.mailbox = e.newMailbox()
-	}
-	if placed && streams {
-		e.sendScoutLocked()
-		e.openIntakeLocked()
-	}
-	e.unlock()
-	if victim != nil {
-		j.displace(victim, e.errShed)
-	}
-	return placed, nil
-}
-
-// lockFor locks the executor in order to place j.
-func (e *Executor) lockFor(j *job) {
-	if j.streams() {
-		e.mu.Lock()
-		e.closeIntakeLocked()
+	if sc.dismissed == nil || j.mode == inCaller {
+		sc.unlock() // a caller of Do may be given a Worker at any moment, so it ends no other job
 	} else {
-		e.lock()
+		sc.unlockAndEnd()
 	}
+	switch {
+	case placed:
+		return nil
+	case s.policy == nil:
+		return s.refuse(j.e.errSaturated)
+	}
+	return s.reject()
 }
 
-// acceptsLocked says why j cannot be taken at all, if so.
-func (e *Executor) acceptsLocked(caller context.Context, j *job) error {
-	if state := e.control.state(); state != Running {
-		if state > ShuttingDown || !j.finishesWorkOf(j.submitterIn(caller)) {
+// offer applies the placement rules. False means saturated.
+func (s *submission) offer(sc *scheduler) bool {
+	j := s.job
+	g := sc.gateFor(j, s.task)
+	if j.mode == inCaller && s.task != nil {
+		s.wait = newWait(s.task, j, nil)
+		if g == &sc.pool.gate && sc.loans.lendAtOnce(s.wait) {
+			return true
+		}
+		sc.loans.begin(s.wait)
+	}
+	if g == nil {
+		sc.claim(j, permit{})
+		return true
+	}
+	if g.issuer.offer(j) || g.displaceFor(j) {
+		return true
+	}
+	if g.roster != nil {
+		sc.records.of(j).waitsAt = g
+	}
+	return false
+}
+
+// accepts says why j, from the given task, cannot be taken at all, if so.
+func (s *scheduler) accepts(j, task *job) error {
+	if state := s.state(); state != Running {
+		if state > ShuttingDown || !j.finishesWorkOf(task) {
 			return ErrShutdown
 		}
 		j.draining = true
-	}
-	if j.mode == borrowing && j.waiter != nil {
-		if found, roomSeeker := e.circleLocked(j.waiter.task, j); found && roomSeeker == nil {
-			return errOwnKey
-		}
 	}
 	return nil
 }
 
 // finishesWorkOf says whether j, submitted during shutdown, is needed by a task that is still
 // running. A job accepted that way cannot Execute another, so a task that resubmits itself ends.
-func (j *job) finishesWorkOf(owner *job) bool {
-	return owner != nil && owner.position == running && (j.mode != detached || !owner.draining)
+func (j *job) finishesWorkOf(task *job) bool {
+	return task != nil && task.position == running && (j.mode != detached || !task.draining)
 }
 
-// displace ends the job whose slot j has taken. A caller of Do may be given a Worker at any moment,
-// so it must not be held up in another job's hooks.
-func (j *job) displace(victim *job, err error) {
-	if j.mode == borrowing {
-		go victim.end(Dropped, err)
-	} else {
-		victim.end(Dropped, err)
+// refuse ends a job that was never accepted, and returns the error for its submitter.
+func (s *submission) refuse(cause error) error {
+	j := s.job
+	if j.mode == detached && !s.background {
+		j.marks |= quiet
 	}
+	if s.caller.Err() != nil {
+		return s.end(verdict{Canceled, j.e.cancellationOf(s.caller)})
+	}
+	return s.end(verdict{Rejected, j.e.refusalFor(cmp.Or(cause, j.e.errSaturated))})
 }
 
-// replaceLocked gives victim's slot to j, if there is a victim. The caller ends the victim.
-func (e *Executor) replaceLocked(victim, j *job) bool {
-	if victim == nil {
-		return false
+// end ends a job that never ran, on its submitter's goroutine.
+func (s *submission) end(v verdict) error {
+	if s.ended = true; s.job.trail != nil && !s.background {
+		s.job.trail.host = s.task
 	}
-	e.withdrawLocked(victim)
-	e.enqueueLocked(j)
-	return true
+	return s.job.end(v.outcome, v.err)
 }

@@ -8,27 +8,34 @@ const MaxLabelLength = 4096
 // A TaskOption describes one job.
 type TaskOption func(*taskOptions)
 
-type taskOptions struct {
-	name, tenant, key string
-	priority          int
-	payload           any
-	sheddable, once   bool
-}
+type taskOptions details
 
-func (o *taskOptions) apply(opts []TaskOption) error {
+// describe gives a job what it inherits from parent, if it has one, and then its own options.
+func (d *details) describe(e *Executor, m mode, parent *job, opts []TaskOption) error {
+	d.e, d.mode = e, m
+	if parent != nil && parent.ranked {
+		d.ticket.Priority, d.ticket.Tenant = parent.ticket.Priority, parent.ticket.Tenant
+		d.ticket.Sheddable = parent.ticket.Sheddable && d.mode == inCaller && parent.Err() == nil
+	}
 	for i, opt := range opts {
 		if opt == nil {
 			return fmt.Errorf("task option %d is nil", i+1)
 		}
-		opt(o)
+		opt((*taskOptions)(d))
 	}
+	return d.check()
+}
+
+// check follows any change of the details.
+func (d *details) check() error {
+	d.ranked = !d.ticket.Empty()
 	switch {
-	case len(o.name) > MaxLabelLength:
-		return tooLong("name", o.name)
-	case len(o.tenant) > MaxLabelLength:
-		return tooLong("tenant", o.tenant)
-	case len(o.key) > MaxLabelLength:
-		return tooLong("serial key", o.key)
+	case len(d.name) > MaxLabelLength:
+		return tooLong("name", d.name)
+	case len(d.ticket.Tenant) > MaxLabelLength:
+		return tooLong("tenant", d.ticket.Tenant)
+	case len(d.ticket.Key) > MaxLabelLength:
+		return tooLong("serial key", d.ticket.Key)
 	}
 	return nil
 }
@@ -37,25 +44,30 @@ func tooLong(what, label string) error {
 	return fmt.Errorf("the job's %s has %d bytes; the limit is %d", what, len(label), MaxLabelLength)
 }
 
-// Named names the job's span, its metrics and its breaker. Use few, fixed names.
+// Named names the job's span, its metrics, its limit and its breaker. Use few, fixed names.
 func Named(name string) TaskOption { return func(o *taskOptions) { o.name = name } }
 
-// Priority lets the job leave the queue before any of a lower priority. The default is 0.
-func Priority(p int) TaskOption { return func(o *taskOptions) { o.priority = p } }
+// Priority lets the job leave the queue before any of a lower priority. The default is that of
+// the task whose context submits it, or else 0.
+func Priority(p int) TaskOption { return func(o *taskOptions) { o.ticket.Priority = p } }
 
-// Tenant says whose job this is. The tenants of one priority take turns.
-func Tenant(id string) TaskOption { return func(o *taskOptions) { o.tenant = id } }
+// Tenant says whose job this is. Of the tenants of one priority, the one with fewest jobs running
+// goes first. The default is that of the task whose context submits it.
+func Tenant(id string) TaskOption { return func(o *taskOptions) { o.ticket.Tenant = id } }
 
 // SerialKey runs the jobs of one key one at a time, in the order they came, whatever their
 // priorities. The empty key is no key.
-func SerialKey(k string) TaskOption { return func(o *taskOptions) { o.key = k } }
+func SerialKey(k string) TaskOption { return func(o *taskOptions) { o.ticket.Key = k } }
 
 // Payload attaches data for hooks and rejection policies.
 func Payload(v any) TaskOption { return func(o *taskOptions) { o.payload = v } }
 
 // Sheddable lets the job be served out of order, or end with [ErrShed], under overload. See
-// [WithShedding].
-func Sheddable() TaskOption { return func(o *taskOptions) { o.sheddable = true } }
+// [WithShedding]. What its task runs by [Executor.Do] or [Call] is Sheddable too.
+func Sheddable() TaskOption { return func(o *taskOptions) { o.ticket.Sheddable = true } }
+
+// Unsheddable undoes an earlier or an inherited [Sheddable].
+func Unsheddable() TaskOption { return func(o *taskOptions) { o.ticket.Sheddable = false } }
 
 // Once keeps the task from running twice, whatever the middleware does.
 func Once() TaskOption { return func(o *taskOptions) { o.once = true } }

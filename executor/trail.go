@@ -5,20 +5,43 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 )
 
 // A trail is one job's way through the chain. It belongs to whoever has the job: first its
 // submitter, then whoever runs or ends it.
 type trail struct {
-	traits         traits
-	entry          submitterContext
-	stages         []stage // one for each layer, if the chain is staged
-	since, started instant // of the wait and of the run, if the chain is timed
+	stages         *stages // if the chain is staged
+	observers      *observerSet
+	since, started instant // of the wait and of the run
 	runs           atomic.Int32
-	over           atomic.Bool // the chain has returned
-	refused        bool        // it ends on its submitter, never having been accepted
+	parked         atomic.Bool // ever
 	result         error       // of the latest run; before the first, the latest refusal
 	goexit         *PanicError
+	host           *job              // the task on whose goroutine it ends without having run
+	limit          *ConcurrencyLimit // that held it back
+	abort          func()            // cancels a job whose admission was deferred
+	answeredBy     int32             // the layer's index, counted from 1
+	phase          phase
+	answered       bool
+	ranInCaller    bool
+}
+
+type phase uint8
+
+const (
+	admitted  phase = iota
+	admitting       // the Admit hooks are running
+	returned        // the Around chain has
+	settled         // the result can no longer change
+)
+
+// stages has what each layer of a staged chain must be given at the end.
+type stages struct {
+	entry  submitterContext
+	each   []stage
+	chosen int // the If hooks of the layers before this one have been asked
+	few    [3]stage
 }
 
 type stage struct {
@@ -26,70 +49,32 @@ type stage struct {
 	chosen      bool // no If has ruled the layer out
 }
 
-var errNilAdmission = errors.New("its Admit returned a nil context")
+// timed says whether anyone will ask how long the job waited and ran.
+func (t *trail) timed(e *Executor) bool { return e.chain.hasDone || t.observers != nil }
 
-// admit takes j through the If and Admit hooks. If they refuse it, it has ended.
-func (j *job) admit() (err error) {
-	c := &j.e.chain
-	t := &trail{traits: *j.traits}
-	j.traits, t.traits.trail = &t.traits, t
-	if !c.staged {
-		return nil
-	}
-	j.trail.stages = make([]stage, len(c.layers))
-	defer func() {
-		if err != nil {
-			err = j.refuse(err)
-		}
-	}()
-	j.protect(&err, func() error {
-		view := j.view()
-		j.chooseLayers(view)
-		return j.runAdmitHooks(view)
-	})
-	return err
-}
-
-func (j *job) chooseLayers(view Job) {
-	layers := j.e.chain.layers
-	for i := 0; i < len(layers); {
-		if l := &layers[i]; l.If != nil && !l.If(view) {
-			i = l.end
-			continue
-		}
-		j.trail.stages[i].chosen = true
-		i++
+func (t *trail) begin(e *Executor) {
+	if t.since != 0 || t.timed(e) {
+		t.started = e.now()
 	}
 }
 
-func (j *job) runAdmitHooks(view Job) error {
-	c := &j.e.chain
-	entry := &j.trail.entry
-	if j.parent() != nil {
-		entry = new(submitterContext) // which the trail must not keep
+// markWaiting notes when the job began to wait.
+func (j *job) markWaiting() {
+	if j.trail != nil && j.trail.since == 0 {
+		j.trail.since = j.e.now()
 	}
-	*entry = submitterContext{j.ctx, j}
-	ctx, values := context.Context(entry), j.inherited()
-	for i := range c.layers {
-		s := &j.trail.stages[i]
-		if admit := c.layers[i].Admit; admit != nil && s.chosen {
-			admitted, err := admit(ctx, view)
-			switch {
-			case err != nil:
-				return err
-			case admitted == nil:
-				s.values = values // it did not refuse, so it is owed its Done
-				return c.blame(i, errNilAdmission)
-			case admitted.Done() != ctx.Done():
-				admitted = graft(ctx, admitted)
-			}
-			if admitted != entry {
-				ctx, values, j.ctx = admitted, admitted, admitted
-			}
-		}
-		s.values = values
+}
+
+// Waited, in a hook, is how long the job has been blocked or queued.
+func (j Job) Waited() time.Duration {
+	if j.job == nil || j.job.trail == nil || j.job.trail.since == 0 {
+		return 0
 	}
-	return nil
+	t := j.job.trail
+	if t.started != 0 {
+		return t.started - t.since
+	}
+	return j.job.e.now() - t.since
 }
 
 // notRun is the error of a layer that returned err without the task having run.
@@ -111,36 +96,87 @@ func (j *job) notRun(err error) error {
 	return err
 }
 
-// markWaiting notes when the job began to wait, if a Done hook will ask.
-func (j *job) markWaiting() {
-	if j.e.chain.timed && j.trail.since == 0 {
-		j.trail.since = j.e.now()
-	}
+// applies says whether layer i takes part in j.
+func (j *job) applies(i int) bool {
+	return !j.e.chain.layers[i].conditional || j.trail.stages.each[i].chosen
 }
 
-func (j *job) runDoneHooks(outcome Outcome, err error) {
-	t, layers := j.trail, j.e.chain.layers
-	result, now := Result{Outcome: outcome, Err: err}, j.e.now()
-	if t.since != 0 {
-		result.Waited = cmp.Or(t.started, now) - t.since
+// findHost returns the task whose permit the hooks of a job that never ran may borrow.
+func (j *job) findHost() *job {
+	task := j.trail.host
+	if task == nil && j.trail.started == 0 && j.mode == attached {
+		task = j.e.ownerOf(j.ctx)
+	}
+	if task == nil || task == j {
+		return nil
+	}
+	s := j.e.lockLazily()
+	defer s.unlock()
+	if task.position != running {
+		return nil
+	}
+	return task
+}
+
+func (j *job) runRecoverHooks(f *finale) {
+	if f.err == nil || f.outcome == Canceled || j.marks&handled != 0 {
+		return
+	}
+	t, layers, view := j.trail, j.e.chain.layers, j.view()
+	t.phase, t.answered, t.host = returned, false, j.findHost()
+	var ctx context.Context = &hookContext{values: j.ctx, job: j}
+	if j.mode != detached {
+		ctx = graft(j.ctx, ctx)
+	}
+	forEach(0, len(layers), func(n int) {
+		i := len(layers) - 1 - n
+		if f.err == nil || layers[i].Recover == nil || !j.applies(i) {
+			return
+		}
+		var err error
+		j.protect(&err, func() error { return layers[i].Recover(ctx, view, f.err) })
+		switch t.answered = t.answered && err == nil; {
+		case t.answered:
+			t.answeredBy = int32(i + 1)
+			f.outcome, f.err, f.blamed, f.canceled = Succeeded, nil, Nobody, false
+		case err == nil:
+		case f.outcome <= Panicked:
+			f.err = afterStart(err)
+		default:
+			f.err = j.e.refusalFor(err)
+		}
+	})
+}
+
+func (j *job) runDoneHooks(f *finale) {
+	t, layers, view, now := j.trail, j.e.chain.layers, j.view(), j.e.now()
+	result := Result{
+		Outcome: f.outcome, Err: f.err, Waited: view.Waited(), Parked: view.Parked(),
+		Blamed: f.blamed, Abandoned: f.canceled, InCaller: t.ranInCaller,
 	}
 	if t.started != 0 {
 		result.Ran = now - t.started
 	}
-	view, owner := j.view(), j
-	if t.refused || j.mode == borrowing && j.hold == nil && outcome != Dropped {
-		owner = cmp.Or(j.submitterIn(j.ctx), j) // the hooks run within the task that submitted j
+	if t.answered && f.err == nil {
+		result.AnsweredBy = j.e.chain.nameOf(int(t.answeredBy) - 1)
 	}
+	if t.limit != nil {
+		result.Limit = *t.limit
+	}
+	defer t.observers.ended(view, result)
+	if !j.e.chain.hasDone {
+		return
+	}
+	t.host = j.findHost()
 	forEach(0, len(layers), func(n int) {
 		i := len(layers) - 1 - n
-		l, s := &layers[i], &t.stages[i]
-		if l.Done == nil || l.conditional && !s.chosen || l.Admit != nil && s.values == nil {
+		l, s := &layers[i], &t.stages.each[i]
+		if l.Done == nil || !j.applies(i) || l.Admit != nil && s.values == nil {
 			return
 		}
-		if s.values == nil {
+		if s.job = j; s.values == nil {
 			s.values = j.ctx
 		}
-		s.job = owner
 		var panicked error
 		j.protect(&panicked, func() error {
 			l.Done(&s.hookContext, view, result)

@@ -1,73 +1,79 @@
 package executor
 
-import "context"
+import (
+	"context"
+
+	"github.com/penstock-go/penstock/internal/container"
+)
 
 // A watch takes jobs out of the queue as soon as their context is cancelled. All the queued jobs
-// of one context share one, so a batch registers with its context once. It is guarded by
-// Executor.mu.
+// of one context share one, so a batch registers with its context once.
 type watch struct {
-	jobs  list[job]
+	jobs  container.Deque[*job]
 	stop  func() bool
-	done  <-chan struct{} // its key in Executor.watches
+	done  <-chan struct{} // its key in watches
 	group *Group          // set instead of done if a group owns the watch
 }
 
-// watchLocked is called when j is queued or reserved. A caller of Do watches for itself.
-func (e *Executor) watchLocked(j *job) {
-	if j.mode != attached {
-		return
-	}
+// watches holds the watches of queued jobs that a Future or a Schedule waits for. A caller of Do
+// watches for itself.
+type watches struct {
+	byContext container.Table[<-chan struct{}, watch]
+}
+
+func watchSlotOf(j *job) *container.Slot { return &j.waiter.slot }
+
+func (ws *watches) add(j *job) {
 	w := j.waiter.watch
 	if w == nil {
 		done := j.ctx.Done()
 		if done == nil {
 			return
 		}
-		if w = e.watches.get(done); w == nil {
-			w = e.newWatchLocked(j.ctx)
-		}
-		j.waiter.watch = w
+		w, _ = ws.byContext.Open(done)
+		w.done, j.waiter.watch = done, w
 	}
-	j.waiter.node.item = j
-	w.jobs.pushBack(&j.waiter.node)
-	if w.group != nil {
-		w.group.stirLocked()
+	if w.stop == nil {
+		w.register(j.e, j.ctx)
+	}
+	if j.waiter.slot = w.jobs.PushBack(j); w.jobs.Len() == 1 {
+		w.frontChanged(j.e)
 	}
 }
 
-func (e *Executor) newWatchLocked(ctx context.Context) *watch {
-	w := &watch{done: ctx.Done()}
+func (w *watch) register(e *Executor, ctx context.Context) {
+	if w.group != nil {
+		ctx = w.group.ctx
+	}
 	w.stop = context.AfterFunc(ctx, func() { e.sweep(w) })
-	e.watches.put(w.done, w)
-	return w
 }
 
-func (e *Executor) unwatchLocked(j *job) {
-	if j.mode != attached || j.waiter.watch == nil {
-		return
-	}
+func (ws *watches) remove(j *job) {
 	w := j.waiter.watch
-	w.jobs.remove(&j.waiter.node)
-	if w.group != nil {
-		w.group.stirLocked()
+	if w == nil {
 		return
 	}
-	j.waiter.watch = nil
-	if w.jobs.len == 0 {
+	if w.jobs.Remove(j.waiter.slot, watchSlotOf); w.group != nil {
+		w.frontChanged(j.e)
+		return
+	}
+	if j.waiter.watch = nil; w.jobs.Len() == 0 {
 		w.stop()
-		e.watches.delete(w.done)
+		ws.byContext.Delete(w.done)
+	}
+}
+
+func (w *watch) frontChanged(e *Executor) {
+	if w.group != nil && w.group.waits.Len() > 0 {
+		e.scheduler.loans.pokeAll(&w.group.waits)
 	}
 }
 
 // sweep ends the queued jobs of a context that has been cancelled.
 func (e *Executor) sweep(w *watch) {
-	e.lock()
-	var canceled []*job
-	// Withdrawing a reserved job can reserve the next, which moves it within the list.
-	for j := w.jobs.front(); j != nil; j = w.jobs.front() {
-		e.withdrawLocked(j)
-		canceled = append(canceled, j)
+	s := e.lock()
+	for j := w.jobs.Front(); j != nil; j = w.jobs.Front() {
+		s.dismiss(j, Canceled, nil)
 	}
-	e.unlock()
-	forEach(0, len(canceled), func(i int) { canceled[i].endCanceled() })
+	s.unlockAndEnd()
 }

@@ -1,108 +1,88 @@
 package executor
 
-import "sync"
+import (
+	"sync"
 
-// A worker is the right to run one job at a time, and a goroutine that uses that right unless a
-// caller of Do has borrowed it.
+	"github.com/penstock-go/penstock/internal/container"
+)
+
+// A worker is the permit to run one job at a time, and a goroutine that uses that permit unless a
+// job on another goroutine has it.
 type worker struct {
-	e    *Executor
-	wake chan struct{}
+	e *Executor
 
-	// mu is held for as long as a job runs on this Worker, by whoever runs it, and to retire it.
-	mu sync.Mutex
+	// mu guards the goroutine's mail, so that it can be handed a job without going for the
+	// scheduler's lock.
+	mu      sync.Mutex
+	mail    sync.Cond
+	handed  *job
+	called  bool // to look at the queue
+	retired bool
 
 	following *job // taken by the goroutine as it ended its last job; only it uses this field
 
-	// Guarded by Executor.mu.
+	// Guarded by the scheduler's lock.
 	id        int
-	hold      hold
-	handed    *job // for the goroutine to pick up
-	ready     bool // its factory has called loop
-	failed    bool // its factory never will
-	retired   bool
-	resting   bool // in Executor.idle
+	launched  bool // it has a goroutine
+	renewed   bool // and that is not its first
+	occupied  bool // the goroutine is inside a job, which may since have given up the permit
+	hiredFor  *job // while its factory sets up
 	idleSince instant
-	idleNode  node[worker]
-	poolNode  node[worker]
+	idleNode  container.Node[worker]
 }
 
-// loop is the life of a Worker's goroutine: take a job, lock, run the chain, count, unlock, repeat.
+func newWorker(e *Executor, id int) *worker {
+	w := &worker{e: e, id: id}
+	w.mail.L = &w.mu
+	return w
+}
+
+// loop is the life of a Worker's goroutine.
 func (w *worker) loop() {
 	for j := w.take(); j != nil; j = w.take() {
-		_ = j.run() // the error has gone to the job's receiver or the error handler
+		j.runDetached()
 	}
 }
 
 // take waits for a job. It returns nil when the Worker has been retired.
-func (w *worker) take() *job {
-	if j := w.following; j != nil {
-		w.following = nil
-		return j
-	}
-	for e := w.e; ; {
-		<-w.wake
-		e.mu.Lock()
-		j := w.handed
-		w.handed = nil
-		if e.scout == w {
-			e.endRestLocked(w)
-			j = e.reuseLocked(w, true)
-		}
-		retired := w.retired
-		e.unlock()
-		if j != nil || retired {
+func (w *worker) take() (j *job) {
+	for w.following == nil {
+		if j, called := w.collect(); !called {
 			return j
 		}
+		s := w.e.lockLazily()
+		if p := &s.pool; p.waking == w {
+			p.wake(w)
+			p.reuse(w, true)
+		}
+		s.unlock()
 	}
+	j, w.following = w.following, nil
+	return j
 }
 
-// signal makes the goroutine look at its fields again.
-func (w *worker) signal() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
+// collect sleeps until there is mail: a job, a call to look at the queue, or neither, for retirement.
+func (w *worker) collect() (j *job, called bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.handed == nil && !w.called && !w.retired {
+		w.mail.Wait()
 	}
+	j, w.handed, w.called = w.handed, nil, false
+	return j, j == nil && !w.retired
 }
 
-// reuseLocked finds what is next for a Worker that has no job: another job, rest or retirement.
-// If the Worker's own goroutine asks, a job that it is to run is returned instead of being handed.
-func (e *Executor) reuseLocked(w *worker, ownGoroutine bool) *job {
-	state, workers := e.control.load()
-	if workers > e.limits.Max || w.failed {
-		e.retireLocked(w)
-		return nil
-	}
-	switch j := e.nextLocked(); {
-	case j != nil && ownGoroutine && j.mode != borrowing:
-		e.claimLocked(j, &w.hold)
-		return j
-	case j != nil:
-		e.startLocked(j, w)
-	case state == Running:
-		e.restLocked(w)
-	default:
-		e.retireLocked(w)
-	}
-	return nil
+// post hands j to the goroutine, or with nil calls it to look at the queue.
+func (w *worker) post(j *job) {
+	w.mu.Lock()
+	w.handed, w.called = j, true
+	w.mu.Unlock()
+	w.mail.Signal()
 }
 
-func (e *Executor) hireLocked() *worker {
-	w := &worker{e: e, wake: make(chan struct{}, 1)}
-	w.hold.worker, w.idleNode.item, w.poolNode.item = w, w, w
-	e.workers.pushBack(&w.poolNode)
-	e.control.addWorkers(1)
-	e.largestWorkers = max(e.largestWorkers, e.workers.len)
-	e.launchLocked(w)
-	return w
-}
-
-func (e *Executor) retireLocked(w *worker) {
-	e.closeIntakeLocked() // its credit may have counted on this Worker
-	e.endRestLocked(w)
+func (w *worker) dismiss() {
 	w.mu.Lock()
 	w.retired = true
 	w.mu.Unlock()
-	e.workers.remove(&w.poolNode)
-	e.control.addWorkers(-1)
-	w.signal()
+	w.mail.Signal()
 }

@@ -1,0 +1,212 @@
+package executor
+
+import (
+	"context"
+	"errors"
+)
+
+type admitHook = func(context.Context, Job) (context.Context, error)
+
+// Defer returns an error for an Admit hook to return when the rest of its work has to wait. The
+// executor calls rest in the hook's place, where waiting takes no Worker or queue slot: on the caller
+// of Do, and otherwise on a new goroutine, while the submitter goes on. Such a job counts as blocked.
+// Once as many are waiting as the ceiling of [WithCeiling], the submitter calls rest itself.
+func Defer(rest func(context.Context, Job) (context.Context, error)) error {
+	if rest == nil {
+		return errors.New("executor: Defer was given a nil function")
+	}
+	return &deferral{rest}
+}
+
+type deferral struct{ rest admitHook }
+
+func (*deferral) Error() string { return "executor: Defer's error is only for an Admit hook to return" }
+
+// SetPriority, in an Admit hook, changes the job's priority. Later layers see the change.
+func (j Job) SetPriority(p int) {
+	if d := j.job.changeable(); d != nil {
+		d.ticket.Priority = p
+	}
+}
+
+// SetTenant, in an Admit hook, changes the job's tenant. Later layers see the change.
+func (j Job) SetTenant(id string) {
+	if d := j.job.changeable(); d != nil {
+		d.ticket.Tenant = id
+	}
+}
+
+// changeable returns details that are j's own, or nil if it is too late to change them.
+func (j *job) changeable() *details {
+	if j == nil || j.trail == nil || j.trail.phase != admitting {
+		return nil
+	}
+	if j.details == &j.e.plain[j.mode] {
+		j.details = &details{e: j.e, mode: j.mode}
+	}
+	return j.details
+}
+
+// An admission is how far a job has come through the Admit hooks.
+type admission struct {
+	layer int
+	ctx   context.Context
+	rest  admitHook // stands in for that layer's hook
+}
+
+func (j *job) beginAdmission() admission {
+	st := &stages{entry: submitterContext{j.ctx, j.e, j}}
+	if n := len(j.e.chain.layers); n <= len(st.few) {
+		st.each = st.few[:n]
+	} else {
+		st.each = make([]stage, n)
+	}
+	j.trail.stages, j.trail.phase = st, admitting
+	return admission{ctx: &st.entry}
+}
+
+// admit takes the job through the If and Admit hooks, and on to placement.
+func (s *submission) admit(a admission) error {
+	for {
+		if err := s.runAdmitHooks(&a); s.ended {
+			return err
+		}
+		if a.rest == nil {
+			return s.place()
+		}
+		if s.deferAdmission(a) {
+			return nil
+		}
+	}
+}
+
+// runAdmitHooks stops at a deferral, which it leaves in a. If a hook refuses or answers the job, it
+// ends it.
+func (s *submission) runAdmitHooks(a *admission) (err error) {
+	j, t := s.job, s.job.trail
+	defer func() {
+		if err == nil && a.rest != nil {
+			return
+		}
+		if t.phase = admitted; err != nil {
+			err = s.refuse(err)
+		} else if t.answered {
+			err = s.end(verdict{})
+		}
+	}()
+	j.protect(&err, func() error {
+		if a.rest != nil {
+			defer s.resumeAdmission()
+		}
+		err := j.passLayers(a)
+		if a.rest == nil {
+			j.chooseLayers(len(t.stages.each)) // those not reached may have a Done or a Recover
+		}
+		return err
+	})
+	return err
+}
+
+// chooseLayers asks the If hooks of the layers before end.
+func (j *job) chooseLayers(end int) {
+	layers, st := j.e.chain.layers, j.trail.stages
+	for st.chosen < end {
+		if l := &layers[st.chosen]; l.If != nil && !l.If(j.view()) {
+			st.chosen = l.end
+		} else {
+			st.each[st.chosen].chosen = true
+			st.chosen++
+		}
+	}
+}
+
+var errNilAdmission = errors.New("its Admit returned a nil context")
+
+func (j *job) passLayers(a *admission) error {
+	c, t := &j.e.chain, j.trail
+	for ; a.layer < len(c.layers) && !t.answered; a.layer++ {
+		j.chooseLayers(a.layer + 1)
+		stage, hook := &t.stages.each[a.layer], c.layers[a.layer].Admit
+		if a.rest != nil {
+			hook, a.rest = a.rest, nil
+		}
+		if hook == nil || !stage.chosen {
+			stage.values = j.ctx
+			continue
+		}
+		ctx, err := hook(a.ctx, j.view())
+		if d, ok := err.(*deferral); ok { //nolint:errorlint // a wrapped one is a layer's mistake, and says so
+			a.rest = d.rest
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		stage.values, t.answeredBy = j.ctx, int32(a.layer+1) // it did not refuse, so it is owed its Done
+		if ctx == nil {
+			return c.blame(a.layer, errNilAdmission)
+		}
+		if entry := &t.stages.entry; ctx != context.Context(entry) {
+			if ctx.Done() != a.ctx.Done() {
+				ctx = graft(a.ctx, ctx)
+			}
+			a.ctx, j.ctx, stage.values = ctx, ctx, ctx
+		}
+		if j.details != &j.e.plain[j.mode] {
+			if err := j.check(); err != nil {
+				return c.blame(a.layer, err)
+			}
+		}
+	}
+	return nil
+}
+
+// deferAdmission reports whether a goroutine has taken over. Otherwise the submitter waits itself,
+// and its task is parked meanwhile.
+func (s *submission) deferAdmission(a admission) bool {
+	j := s.job
+	sc := j.e.lock()
+	defer sc.unlock()
+	handOver := j.mode != inCaller && !s.background && sc.tally.deferred < sc.limiter.ceiling
+	sc.countDeferred(j, 1)
+	if !handOver {
+		s.parked = s.task != nil && !s.background && sc.parking.park(s.task, true)
+		return false
+	}
+	rest := *s
+	rest.background = true
+	if a.ctx = (unownedContext{a.ctx}); j.mode == detached {
+		a.ctx = context.WithoutCancel(a.ctx)
+	} else {
+		a.ctx, j.trail.abort = context.WithCancel(a.ctx)
+	}
+	a.ctx = &submitterContext{a.ctx, j.e, j}
+	rest.caller, j.ctx = a.ctx, a.ctx
+	s.background = true
+	go func() { _ = rest.admit(a) }() // the error goes to its receiver or the error handler
+	return true
+}
+
+func (s *submission) resumeAdmission() {
+	sc := s.job.e.lock()
+	sc.countDeferred(s.job, -1)
+	sc.unlock()
+	if s.parked {
+		s.parked = false
+		s.task.unpark()
+	}
+}
+
+func (s *scheduler) countDeferred(j *job, delta int) {
+	if j.position = unplaced; delta > 0 {
+		j.position = deferred
+	}
+	s.tally.deferred += delta
+	if g := j.group(); g != nil {
+		g.deferred += delta
+		s.loans.pokeAll(&g.waits)
+	}
+	if j.record != nil {
+		s.loans.moved(j.record)
+	}
+}

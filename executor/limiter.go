@@ -1,0 +1,303 @@
+package executor
+
+import (
+	"cmp"
+	"math"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/penstock-go/penstock/internal/container"
+	"github.com/penstock-go/penstock/internal/limit"
+)
+
+const (
+	defaultCeiling = 10_000
+	// maxNames is how many job names are told apart. The rest share one route, which has no limit
+	// but the ceiling.
+	maxNames = 1000
+	// A name may take this many times what it leaves free under the ceiling: nine tenths if alone.
+	ceilingShare = 9
+	// The laws are asked this often while there are jobs.
+	lawTick = 20 * time.Millisecond
+	// A route that has had no job for this long may be forgotten to make room for another.
+	routeMemory = time.Minute
+)
+
+// The limiter issues permits for the jobs of Do and Call on a pool with no size. It keeps the counts
+// that package limit needs, and applies the limits that it finds.
+type limiter struct {
+	s     *scheduler
+	sized bool
+
+	inFlight   int // toward the ceiling
+	working    int // of those, the ones that are neither parked nor streams
+	ceiling    int
+	queueGiven bool // the queue's capacity was chosen, so it holds for these jobs too
+
+	routes     container.Table[string, route]
+	overflow   route
+	shared     route // where jobs wait that only the processors hold back
+	processors limit.Processors
+	crowded    atomic.Bool // the processors are limited; may be read without the lock
+
+	waitedAt roster
+	active   container.List[route] // the routes whose law is being asked
+	sweptAt  instant
+	tick     alarm
+}
+
+// A route issues the permits of one job name.
+type route struct {
+	semaphore
+	l    *limiter
+	name string
+
+	inFlight, working int
+	law               limit.Law
+	shown             *ConcurrencyLimit // nil while it has no limit
+	lowest            int               // the lowest priority to have arrived lately
+	usedAt            instant
+	activeNode        container.Node[route]
+}
+
+func (l *limiter) init(s *scheduler, settings *settings) {
+	l.s, l.sized, l.ceiling, l.queueGiven = s, settings.sized, settings.ceiling, settings.queueGiven
+	l.overflow.init(l, "")
+	l.shared.init(l, "")
+	l.tick.ring = s.e.askLaws
+}
+
+func (r *route) init(l *limiter, name string) {
+	r.l, r.name, r.limit = l, name, math.MaxInt
+	r.gate.init(l.s, r, &l.waitedAt)
+}
+
+func (l *limiter) routeOf(name string) *route {
+	if r := l.routes.Get(name); r != nil {
+		return r
+	}
+	if l.routes.Len() >= maxNames && !l.forgetUnused() {
+		return &l.overflow
+	}
+	r, _ := l.routes.Open(name)
+	r.init(l, name)
+	return r
+}
+
+func (l *limiter) forgetUnused() bool {
+	now := l.s.records.roughly()
+	if now-l.sweptAt < time.Second || l.shared.gate.hasWaiters() {
+		return false
+	}
+	l.sweptAt = now
+	for name, r := range l.routes.All {
+		if now-r.usedAt > routeMemory && r.inFlight == 0 && !r.gate.hasWaiters() && !r.activeNode.Linked() {
+			l.routes.Delete(name)
+		}
+	}
+	return l.routes.Len() < maxNames
+}
+
+// gateFor counts j's arrival, and returns where it waits if it cannot start.
+func (l *limiter) gateFor(j *job) *gate {
+	r, rec := l.routeOf(j.name), l.s.records.of(j)
+	rec.route, rec.ownsSubtasks = r, true
+	if !r.activeNode.Linked() {
+		l.activate(r)
+	}
+	r.lowest = min(r.lowest, j.ticket.Priority)
+	if l.processors.Limited() && r.shown == nil && r.underCeiling() {
+		return &l.shared.gate
+	}
+	return &r.gate
+}
+
+func (l *limiter) activate(r *route) {
+	now := l.s.e.now()
+	if l.tick.ringBy(now+lawTick, now); r != &l.overflow {
+		r.law.Resume(now)
+		r.lowest = math.MaxInt
+		l.active.PushBack(r, &r.activeNode)
+	}
+}
+
+// started counts a job that starts, and reports whether its law wants it timed.
+func (l *limiter) started(rec *record) (timed bool) {
+	r := rec.route
+	l.inFlight++
+	r.inFlight++
+	l.count(r, 1)
+	rec.sample = r.law.Start(r.working, rec.job.ticket.Tenant)
+	return rec.sample.Timed()
+}
+
+func (l *limiter) count(r *route, delta int) {
+	l.working += delta
+	if r.working += delta; delta < 0 && l.waitedAt.Len() > 0 {
+		l.shared.gate.touch()
+	}
+}
+
+// parked follows a job into Park, with a delta of 1, and out again.
+func (l *limiter) parked(rec *record, delta int) {
+	if rec.route != nil && !rec.stream {
+		l.count(rec.route, -delta)
+	}
+}
+
+func (l *limiter) streamed(rec *record) {
+	if rec.awaySince == 0 {
+		l.count(rec.route, -1)
+	}
+	rec.route.law.End(rec.sample, 0, limit.Inconclusive)
+}
+
+func (l *limiter) ended(rec *record, took time.Duration, how limit.Ending) {
+	r := rec.route
+	l.inFlight--
+	if r.inFlight--; rec.stream {
+		l.shared.gate.touch()
+		return
+	}
+	l.count(r, -1)
+	if rec.awayFor > took/2 && how == limit.GivenUp {
+		how = limit.Inconclusive
+	}
+	if !r.activeNode.Linked() {
+		l.activate(r)
+	}
+	r.law.End(rec.sample, took-rec.awayFor, how)
+}
+
+// resize follows a change of the pool's limits. The next tick lifts those that a size makes void.
+func (l *limiter) resize(sized, queueChanged bool) {
+	l.sized, l.queueGiven = sized, l.queueGiven || queueChanged
+}
+
+func (r *route) underCeiling() bool {
+	free := r.l.ceiling - r.l.inFlight
+	return free > 0 && (r.inFlight == 0 || free > 1 && r.inFlight < ceilingShare*free)
+}
+
+func (r *route) open() bool {
+	return r.held < r.limit && r.underCeiling() && r.l.processors.Admits(r.l.working)
+}
+
+func (r *route) room() int {
+	l, s := r.l, r.l.s
+	if l.queueGiven {
+		return s.limits.Queue - r.backlog()
+	}
+	free := max(l.ceiling, s.limits.Queue) - (s.tally.queued - s.pool.gate.queued.Len())
+	return min(free, ceilingShare*free-r.backlog())
+}
+
+func (r *route) offer(j *job) bool {
+	s := r.l.s
+	if r.open() && s.runnable(j) {
+		s.start(j, j.record.route.issue())
+		return true
+	}
+	if j.trail != nil {
+		j.trail.limit = r.obstacle()
+	}
+	if r.room() <= 0 {
+		return false
+	}
+	r.gate.enqueue(j)
+	return true
+}
+
+// obstacle returns the limit that holds back r's jobs, if any does.
+func (r *route) obstacle() *ConcurrencyLimit {
+	switch l := r.l; {
+	case r.held >= r.limit:
+		return r.shown
+	case !l.processors.Admits(l.working):
+		return l.shared.shown
+	case !r.underCeiling():
+		return new(r.ceilingLimit())
+	}
+	return nil
+}
+
+// fill serves all the routes together, since they share the processors and the ceiling.
+func (r *route) fill() {
+	l := r.l
+	for l.inFlight < l.ceiling && l.processors.Admits(l.working) {
+		var best *job
+		for g := range l.waitedAt.All {
+			if !g.issuer.(*route).open() {
+				continue
+			}
+			if j := g.next(); j != nil && (best == nil || cmp.Or(cmp.Compare(j.ticket.Priority, best.ticket.Priority), cmp.Compare(j.id, best.id)) > 0) {
+				best = j
+			}
+		}
+		if best == nil {
+			return
+		}
+		l.s.start(best, best.record.route.issue())
+	}
+}
+
+// askLaws is the limiter's tick.
+func (e *Executor) askLaws() {
+	// How long a goroutine waits for its turn is how short the processors are.
+	start := e.now()
+	runtime.Gosched()
+	now, procs := e.now(), runtime.GOMAXPROCS(0)
+
+	s := e.lock()
+	l := &s.limiter
+	l.tick.rang()
+	events := l.reviewRoutes(now, l.reviewProcessors(now, now-start, procs))
+	if (l.active.Len() > 0 || l.processors.Limited()) && s.state() < Tidying {
+		l.tick.ringBy(now+lawTick, now)
+	}
+	s.unlock()
+	for _, event := range events {
+		e.Announce(event)
+	}
+}
+
+func (l *limiter) reviewProcessors(now instant, lag time.Duration, procs int) []Event {
+	l.processors.Tick(now, lag, procs, l.shared.load(now, l.working))
+	if l.sized {
+		l.processors = limit.Processors{}
+	}
+	l.crowded.Store(l.processors.Limited())
+	return l.shared.show(nil, ConcurrencyLimit{All: true, Value: l.processors.Limit(), Reason: "processors"})
+}
+
+func (l *limiter) reviewRoutes(now instant, events []Event) []Event {
+	lowest := math.MaxInt // of the limited routes
+	for r := range l.active.All {
+		if r.shown != nil {
+			lowest = min(lowest, r.lowest)
+		}
+	}
+	for r := range l.active.All {
+		load := r.load(now, r.working)
+		load.Favoured, load.ShortOfProcessors = r.lowest > lowest && r.lowest != math.MaxInt, l.processors.Strained()
+		busy := r.law.Tick(now, time.Duration(l.s.e.epoch.UnixNano())+now, load)
+		if l.sized {
+			r.law, busy = limit.Law{}, false
+		}
+		events = r.show(events, ConcurrencyLimit{Job: r.name, Value: r.law.Limit(), Reason: "congested"})
+		if r.limit = cmp.Or(r.law.Limit(), math.MaxInt); !busy {
+			r.usedAt = now
+			l.active.Remove(&r.activeNode)
+		}
+	}
+	return events
+}
+
+func (r *route) load(now instant, working int) limit.Load {
+	g := &r.gate
+	return limit.Load{
+		Working: working, Waiting: g.queued.Eligible() + g.blocked.Eligible(),
+		Overloaded: g.shedder.trend.Growing(now, r.held),
+	}
+}
