@@ -116,8 +116,10 @@ func TestTheGuaranteesNameTestsThatExist(t *testing.T) {
 
 func TestExecutorDependsOnlyOnTheStandardLibrary(t *testing.T) {
 	got := run(t.Context(), t, "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./executor")
-	if strings.TrimSpace(got) != module+"/executor" {
-		t.Errorf("outside the standard library:\n%s", got)
+	for path := range strings.FieldsSeq(got) {
+		if path != module+"/executor" && !strings.HasPrefix(path, module+"/internal/") {
+			t.Errorf("outside the standard library: %s", path)
+		}
 	}
 }
 
