@@ -1,5 +1,6 @@
 // Command grpc follows one order through two services and prints its trace: an HTTP front calls a
-// gRPC back end, which answers and leaves two jobs to a background Worker.
+// gRPC back end, which answers and leaves two jobs to a background Worker. The order's priority
+// goes with it all the way.
 //
 // With OTEL_EXPORTER_OTLP_ENDPOINT set, the trace also goes to that collector.
 package main

@@ -26,8 +26,8 @@ func TestTheOrderIsPlacedAndItsTraceIsPrinted(t *testing.T) {
 	output, _ := runExample(t)
 	for _, want := range []string{
 		`201 Created: reserved one teapot`,
-		`(?m)^  POST /orders/\{item\} +storefront +requests `,
-		`(?m)^ {12}book courier +warehouse +background `,
+		`(?m)^  POST /orders/\{item\} +storefront +requests +1 `,
+		`(?m)^ {12}book courier +warehouse +background +1 `,
 	} {
 		if !regexp.MustCompile(want).MatchString(output) {
 			t.Errorf("nothing matches %s in:\n%s", want, output)

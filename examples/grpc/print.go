@@ -21,7 +21,7 @@ func printTrace(out io.Writer, spans []sdktrace.ReadOnlySpan) {
 	fmt.Fprintf(out, "\ntrace %s\n", spans[0].SpanContext().TraceID())
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "SPAN\tSERVICE\tEXECUTOR\tSTART\tLENGTH")
+	fmt.Fprintln(table, "SPAN\tSERVICE\tEXECUTOR\tPRIORITY\tSTART\tLENGTH")
 
 	var printChildren func(parent trace.SpanID, indent string)
 	printChildren = func(parent trace.SpanID, indent string) {
@@ -29,8 +29,9 @@ func printTrace(out io.Writer, spans []sdktrace.ReadOnlySpan) {
 			if span.Parent().SpanID() != parent {
 				continue
 			}
-			fmt.Fprintf(table, "%s%s\t%s\t%s\t%v\t%v\n", indent, span.Name(),
+			fmt.Fprintf(table, "%s%s\t%s\t%s\t%s\t%v\t%v\n", indent, span.Name(),
 				lookUp(span.Resource().Attributes(), "service.name"), lookUp(span.Attributes(), "penstock.executor.name"),
+				lookUp(span.Attributes(), "penstock.job.priority"),
 				span.StartTime().Sub(spans[0].StartTime()).Round(time.Millisecond),
 				span.EndTime().Sub(span.StartTime()).Round(time.Millisecond))
 			printChildren(span.SpanContext().SpanID(), indent+"  ")
@@ -41,6 +42,8 @@ func printTrace(out io.Writer, spans []sdktrace.ReadOnlySpan) {
 
 func lookUp(attrs []attribute.KeyValue, key attribute.Key) string {
 	set := attribute.NewSet(slices.Clone(attrs)...)
-	value, _ := set.Value(key)
-	return value.AsString()
+	if value, ok := set.Value(key); ok {
+		return value.String()
+	}
+	return ""
 }

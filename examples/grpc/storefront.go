@@ -21,7 +21,7 @@ import (
 // serveStorefront starts the HTTP front. Its handlers and its calls to the warehouse have an
 // executor each, so that the breaker guards only the calls.
 func serveStorefront(s *service, warehouseAddress string) error {
-	calls, err := s.newExecutor("warehouse-calls", executor.Fixed(16), executor.WithMiddleware(
+	calls, err := s.newExecutor("warehouse-calls", executor.WithMiddleware(
 		policies.CircuitBreaker(gobreaker.Settings{}),
 		policies.Timeout(10*time.Second),
 	))
@@ -32,13 +32,13 @@ func serveStorefront(s *service, warehouseAddress string) error {
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStatsHandler(otelgrpc.NewClientHandler(
 			otelgrpc.WithTracerProvider(s.TracerProvider), otelgrpc.WithMeterProvider(s.MeterProvider))),
-		grpc.WithUnaryInterceptor(grpcexec.UnaryClientInterceptor(calls)))
+		grpc.WithUnaryInterceptor(grpcexec.UnaryClientInterceptor(calls, grpcexec.WithPropagation())))
 	if err != nil {
 		return err
 	}
 	s.onClose(conn.Close)
 
-	requests, err := s.newExecutor("requests", executor.Fixed(32))
+	requests, err := s.newExecutor("requests")
 	if err != nil {
 		return err
 	}
@@ -53,9 +53,16 @@ func serveStorefront(s *service, warehouseAddress string) error {
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprintln(w, reservation)
 	})
+	// Calls inherit the request's priority, and take it to the warehouse.
+	ordersFirst := httpexec.WithPriority(func(r *http.Request) int {
+		if r.Method == http.MethodPost {
+			return 1
+		}
+		return 0
+	})
 	server := &http.Server{
 		ReadHeaderTimeout: 10 * time.Second,
-		Handler: otelhttp.NewHandler(httpexec.Middleware(requests)(mux), "storefront",
+		Handler: otelhttp.NewHandler(httpexec.Middleware(requests, ordersFirst)(mux), "storefront",
 			otelhttp.WithTracerProvider(s.TracerProvider), otelhttp.WithMeterProvider(s.MeterProvider)),
 	}
 	s.serve(server.Serve, func() error { return server.Shutdown(context.Background()) })

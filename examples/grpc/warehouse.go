@@ -19,14 +19,14 @@ func serveWarehouse(s *service) error {
 	if err != nil {
 		return err
 	}
-	calls, err := s.newExecutor("calls", executor.Fixed(8))
+	calls, err := s.newExecutor("calls")
 	if err != nil {
 		return err
 	}
 	server := grpc.NewServer(
 		grpc.StatsHandler(otelgrpc.NewServerHandler(
 			otelgrpc.WithTracerProvider(s.TracerProvider), otelgrpc.WithMeterProvider(s.MeterProvider))),
-		grpc.UnaryInterceptor(grpcexec.UnaryServerInterceptor(calls)))
+		grpc.UnaryInterceptor(grpcexec.UnaryServerInterceptor(calls, grpcexec.WithPropagation())))
 	registerWarehouse(server, &warehouse{background})
 	s.serve(server.Serve, func() error {
 		server.GracefulStop()
