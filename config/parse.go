@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"regexp"
 
 	"go.yaml.in/yaml/v4"
@@ -29,16 +31,34 @@ var limits = loaderlimits.New(loaderlimits.DepthValue(maxDepth), loaderlimits.Al
 //
 // The error names each bad key, its line and the cause, up to ten of them.
 func Parse(data []byte) (Settings, error) {
-	v, err := load(data)
+	v, err := decodeFile(data)
 	if err != nil {
 		return Settings{}, err
 	}
 	return read(v)
 }
 
-func load(data []byte) (value, error) {
+// Load parses the settings file at path.
+func Load(path string) (Settings, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Settings{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return Settings{}, err
+	}
+	s, err := Parse(data)
+	if err != nil {
+		return Settings{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return s, nil
+}
+
+func decodeFile(data []byte) (value, error) {
 	if len(data) > maxFileSize {
-		return value{}, fault{cause: fmt.Sprintf("the file has %d bytes; the limit is %d", len(data), maxFileSize)}
+		return value{}, fault{cause: fmt.Sprintf("the file is too large; the limit is %d bytes", maxFileSize)}
 	}
 	// The library's search for repeated keys takes quadratic time and memory, so value.locate does it.
 	var documents []value
