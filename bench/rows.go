@@ -92,6 +92,7 @@ func sections() []section {
 			{"AdaptiveLimit", "", usual, adaptiveLimits},
 			{"retry, breaker and timeout, 64 callers", "", of(64, 8), stack(retry, breaker, timeLimit)},
 		}},
+		settingsRows(),
 		{"Telemetry, through Do", false, []row{
 			{"no-op providers", "", usual, traced(nil)},
 			{"unsampled and metered", "", usual, traced(sdktrace.NeverSample())},
