@@ -62,11 +62,11 @@ func explode(context.Context, func()) error { panic("secret") }
 
 func TestPanicBecomesInternalAndIsReportedOnceWithItsLine(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, m method) {
-		for want, layer := range map[executor.Outcome]executor.Middleware{executor.Panicked: {}, executor.Succeeded: check.Forgiving()} {
+		for _, layer := range []executor.Middleware{{}, check.Forgiving()} {
 			pool := check.NewPool(t, layer)
 			err := m.expect(t, serve(t, pool, explode), codes.Internal)
 			check.Equal(t, "message", status.Convert(err).Message(), "internal error")
-			pool.Next(want)
+			pool.Next(executor.Panicked)
 			check.Equal(t, "reports", len(pool.Reports), 1)
 			report, _ := errors.AsType[*executor.PanicError](<-pool.Reports)
 			check.Equal(t, "the stack names the handler", strings.Contains(string(report.Stack), "grpcexec_test.explode("), true)

@@ -145,10 +145,7 @@ func explode(http.ResponseWriter, *http.Request) {
 }
 
 func TestPanicIsReportedOnceAndReachesOuterMiddlewareAsItsValue(t *testing.T) {
-	for want, layers := range map[executor.Outcome][]executor.Middleware{
-		executor.Panicked:  {policies.Retry(3), policies.Timeout(time.Hour)},
-		executor.Succeeded: {check.Forgiving()},
-	} {
+	for _, layers := range [][]executor.Middleware{{policies.Retry(3), policies.Timeout(time.Hour)}, {check.Forgiving()}} {
 		pool := check.NewPool(t, layers...)
 		inner := handle(httpexec.Middleware(pool.Executor), explode)
 		s := http1.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -156,7 +153,7 @@ func TestPanicIsReportedOnceAndReachesOuterMiddlewareAsItsValue(t *testing.T) {
 			inner.ServeHTTP(w, r)
 		}))
 		check.Equal(t, "body", s.expect("GET /", 418).body, "boom\n")
-		pool.Next(want)
+		pool.Next(executor.Panicked)
 		check.Equal(t, "reports", len(pool.Reports), 1)
 		report, _ := errors.AsType[*executor.PanicError](<-pool.Reports)
 		if stack := string(report.Stack); !strings.Contains(stack, "httpexec_test.explode(") {
