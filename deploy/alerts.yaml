@@ -25,7 +25,7 @@ groups:
         expr: |
           sum by (job, penstock_executor_name, penstock_job_name) (
             rate(penstock_job_errors_total{penstock_job_outcome=~"failed|panicked", penstock_job_blamed!~"caller|client"}[5m])
-            or rate(penstock_job_errors_total{penstock_job_outcome="failed", penstock_job_blamed="caller", error_type="deadline_exceeded"}[5m]))
+            or rate(penstock_job_errors_total{penstock_job_outcome="failed", penstock_job_blamed="caller", error_type!="canceled"}[5m]))
           / sum by (job, penstock_executor_name, penstock_job_name) (rate(penstock_job_run_duration_seconds_count[5m]))
           > 0.05
         for: 5m

@@ -14,6 +14,7 @@
 // tenant are as the layers left them. Payloads and serial keys are never recorded.
 //
 // error.type is the first of these that applies:
+//   - canceled, if the caller cancelled the job;
 //   - the result of a method ErrorType() string on the error, or on one that it wraps;
 //   - deadline_exceeded or canceled, for the context's errors;
 //   - the error's Go type, such as *fs.PathError, under any wrapping by fmt or [executor.Permanent];

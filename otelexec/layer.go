@@ -98,7 +98,7 @@ func (l *layer) done(ctx context.Context, job executor.Job, result executor.Resu
 		return
 	}
 	s := l.seriesOf(job.Executor())
-	e := s.ending(job.Name, result, blamed(ctx, result))
+	e := s.ending(job.Name, result)
 	l.instruments.record(ctx, e, result)
 	if s.tenants != nil && job.Tenant != "" {
 		l.instruments.tenantJobs.Add(ctx, 1, s.tenants.get(job.Tenant)[result.Outcome]...)

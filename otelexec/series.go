@@ -1,6 +1,7 @@
 package otelexec
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -76,11 +77,14 @@ func (s *series) option(attrs ...attribute.KeyValue) metric.MeasurementOption {
 	return metric.WithAttributes(slices.Concat(s.metricBase, attrs)...)
 }
 
-func (s *series) ending(name string, result executor.Result, blamed executor.Party) *ending {
+func (s *series) ending(name string, result executor.Result) *ending {
 	d := detail{plain: s.jobs.get(name)[result.Outcome]}
 	switch {
 	case result.Outcome != executor.Succeeded:
-		d.errorType, d.blamed = telemetry.ErrorType(result.Err), blamed
+		d.errorType, d.blamed = telemetry.ErrorType(result.Err), result.Blamed
+		if result.Abandoned { // many clients report that with an error of their own
+			d.errorType = telemetry.ErrorType(context.Canceled)
+		}
 		d.overQuota = errors.Is(result.Err, executor.ErrOverQuota)
 	case result.AnsweredBy != "":
 		d.answeredBy = telemetry.Label(result.AnsweredBy)

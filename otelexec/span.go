@@ -19,7 +19,7 @@ const realWait = time.Millisecond
 // needs them.
 func (l *layer) startSpan(ctx context.Context, job executor.Job) (context.Context, error) {
 	var opts []trace.SpanStartOption
-	if l.linkedRoots && !job.Awaited() {
+	if job.Repeating() || l.linkedRoots && !job.Awaited() {
 		opts = []trace.SpanStartOption{trace.WithNewRoot(), trace.WithLinks(trace.LinkFromContext(ctx))}
 	}
 	var name string
@@ -69,7 +69,8 @@ func (l *layer) describe(ctx context.Context, span trace.Span, job executor.Job,
 		telemetry.Event(ctx, "concurrency_limit", attribute.Int("limit", limit.Value),
 			attribute.String("reason", limit.Reason), attribute.Bool("all_names", limit.All))
 	}
-	if isError(blamed(ctx, result), result) {
+	// A client's fault is no error of ours, like a 4xx on a server's span. A missed deadline is.
+	if result.Err != nil && !result.Abandoned && result.Blamed != executor.Client {
 		telemetry.Fail(span, result.Err)
 	}
 	if l.spanAttributes != nil {
