@@ -98,6 +98,7 @@ func sections() []section {
 			{"unsampled and metered", "", usual, traced(sdktrace.NeverSample())},
 			{"traced and metered", "2x; 1.1x the floor", usual, traced(sdktrace.AlwaysSample())},
 		}},
+		pageSection(),
 		{"Services", false, []row{
 			{"HTTP middleware", "2x", usual, httpServers(callHandler)},
 			{"HTTP middleware, around the mux", "2x", usual, httpMuxes},

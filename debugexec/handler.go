@@ -1,12 +1,3 @@
-// Package debugexec serves a live status page for executors: their state and limits, charts of
-// Workers, queue and outcomes, breakers and other gauges, and the longest-running jobs.
-//
-// The page is read-only and self-contained. The server keeps no history and starts no goroutine:
-// the browser asks for a snapshot each second while its tab is visible, and draws the charts from
-// those.
-//
-// Payloads are never shown, but job names, tenants and serial keys are. Like net/http/pprof, the
-// page has no access control: mount it on a private port, or behind your own.
 package debugexec
 
 import (
@@ -17,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/penstock-go/penstock/executor"
 )
@@ -25,18 +17,25 @@ import (
 // whatever path it is mounted on. With the query ?format=json, or the header
 // Accept: application/json, it returns the same data as JSON.
 //
-// For each executor it lists the 20 longest-running jobs and at most 250 gauges, 50 of one name,
-// and it cuts names at 200 bytes. It panics if an executor is nil.
+// Recording starts with the first call for an executor, and lasts as long as the executor. Later
+// calls share that record. Handler panics if an executor is nil.
 func Handler(executors ...*executor.Executor) http.Handler {
 	if i := slices.Index(executors, nil); i >= 0 {
 		panic(fmt.Sprintf("debugexec.Handler: executor %d of %d is nil", i+1, len(executors)))
 	}
 	host, _ := os.Hostname() // only a heading: the page does without it
-	return &handler{executors: slices.Clone(executors), host: host, page: newPage()}
+	h := &handler{recorders: viewAll(executors, recorderOf), started: time.Now(), host: host, page: newPage()}
+	for _, r := range h.recorders {
+		if r.started.Before(h.started) {
+			h.started = r.started
+		}
+	}
+	return h
 }
 
 type handler struct {
-	executors []*executor.Executor
+	recorders []*recorder
+	started   time.Time
 	host      string
 	page      page
 }
@@ -58,13 +57,24 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		header.Set("Content-Type", "text/html; charset=utf-8")
 		_, _ = io.WriteString(w, h.page.html)
 	case "json":
-		header.Set("Content-Type", "application/json")
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(takeSnapshot(h.host, h.executors))
+		h.serveJSON(w, r)
 	default:
 		http.Error(w, "format must be html or json", http.StatusBadRequest)
 	}
+}
+
+func (h *handler) serveJSON(w http.ResponseWriter, r *http.Request) {
+	var since time.Time
+	if text := r.URL.Query().Get("since"); text != "" && since.UnmarshalText([]byte(text)) != nil {
+		http.Error(w, "since must be a time such as 2026-01-02T15:04:05Z", http.StatusBadRequest)
+		return
+	}
+	now := time.Now() // first, so that asking for the history since this time misses nothing
+	views := viewAll(h.recorders, func(r *recorder) executorView { return r.view(since) })
+	w.Header().Set("Content-Type", "application/json")
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(snapshot{Time: now, Started: h.started, Host: h.host, Executors: views})
 }
 
 func requestedFormat(r *http.Request) string {

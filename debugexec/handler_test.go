@@ -35,6 +35,8 @@ func TestTheRequestChoosesTheFormat(t *testing.T) {
 		{"GET", "/", "application/json, */*", 200, "application/json"},
 		{"GET", "/?format=html", "application/json", 200, "text/html"},
 		{"GET", "/?format=xml", "", 400, "text/plain"},
+		{"GET", "/?format=json&since=2026-01-02T15:04:05.5%2B01:00", "", 200, "application/json"},
+		{"GET", "/?format=json&since=yesterday", "", 400, "text/plain"},
 		{"POST", "/", "", 405, "text/plain"},
 		{"DELETE", "/?format=json", "", 405, "text/plain"},
 	} {
@@ -61,7 +63,7 @@ func TestThePageIsSelfContainedUnderAStrictPolicy(t *testing.T) {
 	}
 }
 
-func TestNothingIsReadWhileNobodyLooks(t *testing.T) {
+func TestGaugesAreNotReadWhileNobodyLooks(t *testing.T) {
 	// A goroutine left behind would also fail the bubble.
 	synctest.Test(t, func(t *testing.T) {
 		reads := 0

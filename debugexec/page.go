@@ -14,8 +14,12 @@ var (
 	pageCSS string
 	//go:embed assets/format.js
 	formatJS string
+	//go:embed assets/history.js
+	historyJS string
 	//go:embed assets/chart.js
 	chartJS string
+	//go:embed assets/tables.js
+	tablesJS string
 	//go:embed assets/card.js
 	cardJS string
 	//go:embed assets/poll.js
@@ -28,7 +32,7 @@ type page struct{ html, policy string }
 
 func newPage() page {
 	style, styleSource := inline(pageCSS)
-	script, scriptSource := inline(formatJS + chartJS + cardJS + pollJS)
+	script, scriptSource := inline(formatJS + historyJS + chartJS + tablesJS + cardJS + pollJS)
 	return page{
 		html: strings.NewReplacer(
 			"<style></style>", "<style>"+style+"</style>",

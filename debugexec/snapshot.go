@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/penstock-go/penstock/executor"
@@ -15,32 +14,51 @@ const (
 	maxJobs          = 20
 	maxGauges        = 250
 	maxGaugesPerName = 50
-	maxLabelBytes    = 200
 )
 
-// A snapshot is the JSON document. docs/live-page.md describes its fields.
+// A snapshot is the JSON document. The package's comment describes its fields.
 type snapshot struct {
 	Time      time.Time      `json:"time"`
+	Started   time.Time      `json:"started"`
 	Host      string         `json:"host"`
 	Executors []executorView `json:"executors"`
 }
 
 type executorView struct {
-	Name           string       `json:"name"`
-	State          string       `json:"state"`
-	Paused         bool         `json:"paused"`
-	Limits         limitsView   `json:"limits"`
-	Workers        int          `json:"workers"`
-	LargestWorkers int          `json:"largest_workers"`
-	Active         int          `json:"active"`
-	Queued         int          `json:"queued"`
-	Blocked        int          `json:"blocked"`
-	Submitted      uint64       `json:"submitted"`
-	Outcomes       outcomesView `json:"outcomes"`
-	Jobs           []jobView    `json:"jobs"`
-	JobsOmitted    int          `json:"jobs_omitted"`
-	Gauges         []gaugeView  `json:"gauges"`
-	GaugesOmitted  int          `json:"gauges_omitted"`
+	Name   string     `json:"name"`
+	State  string     `json:"state"`
+	Paused bool       `json:"paused"`
+	Limits limitsView `json:"limits"`
+	levels
+	LargestWorkers int         `json:"largest_workers"`
+	Submitted      uint64      `json:"submitted"`
+	Outcomes       outcomes    `json:"outcomes"`
+	Jobs           []jobView   `json:"jobs"`
+	JobsOmitted    int         `json:"jobs_omitted"`
+	Gauges         []gaugeView `json:"gauges"`
+	GaugesOmitted  int         `json:"gauges_omitted"`
+	Sized          bool        `json:"sized"`
+	Started        time.Time   `json:"started"`
+	Findings       []finding   `json:"findings"`
+	Recent         periodView  `json:"last_10s"`
+	Whole          periodView  `json:"last_15m"`
+	Events         []event     `json:"events"`
+	EventsOmitted  int         `json:"events_omitted"`
+	History        []sample    `json:"history"`
+}
+
+type levels struct {
+	Workers int `json:"workers"`
+	Active  int `json:"active"`
+	Parked  int `json:"parked"`
+	Queued  int `json:"queued"`
+	Blocked int `json:"blocked"`
+}
+
+type concurrencyLimitView struct {
+	Value  int    `json:"value"`
+	Reason string `json:"reason"`
+	Shared bool   `json:"shared"` // by all names
 }
 
 type limitsView struct {
@@ -49,15 +67,6 @@ type limitsView struct {
 	Queue            *int    `json:"queue"` // null if unbounded
 	KeepAliveSeconds float64 `json:"keep_alive_seconds"`
 	CoreTimeout      bool    `json:"core_timeout"`
-}
-
-type outcomesView struct {
-	Succeeded uint64 `json:"succeeded"`
-	Failed    uint64 `json:"failed"`
-	Panicked  uint64 `json:"panicked"`
-	Rejected  uint64 `json:"rejected"`
-	Dropped   uint64 `json:"dropped"`
-	Canceled  uint64 `json:"canceled"`
 }
 
 type jobView struct {
@@ -78,24 +87,47 @@ type gaugeView struct {
 	Text  string   `json:"text"`
 }
 
-func takeSnapshot(host string, executors []*executor.Executor) snapshot {
-	return snapshot{Time: time.Now(), Host: host, Executors: viewAll(executors, viewExecutor)}
+// A reading is all that is known of an executor at one time, before any of it is left out.
+type reading struct {
+	time              time.Time
+	stats             executor.Stats
+	limits            executor.Limits
+	sized, paused     bool
+	concurrencyLimits []executor.ConcurrencyLimit
+	jobs              []executor.RunningJob
+	gauges            []executor.Gauge
+	recent, whole     *period
+	history           []sample
 }
 
-func viewExecutor(e *executor.Executor) executorView {
-	stats, jobs, gauges := e.Stats(), e.RunningJobs(), e.Gauges()
-	shownJobs, shownGauges := jobs[:min(len(jobs), maxJobs)], highestGauges(gauges)
-	return executorView{
-		Name: clip(e.Name()), State: stats.State.String(), Paused: e.Paused(), Limits: viewLimits(e.Limits()),
-		Workers: stats.Workers, LargestWorkers: stats.LargestWorkers,
-		Active: stats.Active, Queued: stats.Queued, Blocked: stats.Blocked, Submitted: stats.Submitted,
-		Outcomes: outcomesView{
-			Succeeded: stats.Succeeded, Failed: stats.Failed, Panicked: stats.Panicked,
-			Rejected: stats.Rejected, Dropped: stats.Dropped, Canceled: stats.Canceled,
-		},
-		Jobs: viewAll(shownJobs, viewJob), JobsOmitted: len(jobs) - len(shownJobs),
-		Gauges: viewAll(shownGauges, viewGauge), GaugesOmitted: len(gauges) - len(shownGauges),
+// view leaves out the history up to since.
+func (r *recorder) view(since time.Time) executorView {
+	e := r.executor
+	now := &reading{
+		time: time.Now(), stats: e.Stats(), limits: e.Limits(), sized: e.Sized(), paused: e.Paused(),
+		concurrencyLimits: e.ConcurrencyLimits(), jobs: e.RunningJobs(), gauges: e.Gauges(),
 	}
+	now.recent, now.whole, now.history = r.recall()
+	jobs, gauges := first(now.jobs, maxJobs), highestGauges(now.gauges)
+	events, eventsOmitted := r.events.list()
+	return executorView{
+		Name: clip(e.Name()), State: now.stats.State.String(), Paused: now.paused, Limits: viewLimits(now.limits),
+		levels: levelsOf(now.stats), LargestWorkers: now.stats.LargestWorkers,
+		Submitted: now.stats.Submitted, Outcomes: outcomesOf(now.stats),
+		Jobs: viewAll(jobs, viewJob), JobsOmitted: len(now.jobs) - len(jobs),
+		Gauges: viewAll(gauges, viewGauge), GaugesOmitted: len(now.gauges) - len(gauges),
+		Sized: now.sized, Started: r.started, Findings: now.findings(),
+		Recent: now.recent.view(now), Whole: now.whole.view(now),
+		Events: events, EventsOmitted: eventsOmitted, History: samplesAfter(now.history, since),
+	}
+}
+
+func levelsOf(s executor.Stats) levels {
+	return levels{Workers: s.Workers, Active: s.Active, Parked: s.Parked, Queued: s.Queued, Blocked: s.Blocked}
+}
+
+func viewConcurrencyLimit(l executor.ConcurrencyLimit) concurrencyLimitView {
+	return concurrencyLimitView{Value: l.Value, Reason: l.Reason, Shared: l.All}
 }
 
 func viewLimits(l executor.Limits) limitsView {
@@ -145,9 +177,4 @@ func viewAll[T, V any](items []T, view func(T) V) []V {
 	return views
 }
 
-func clip(label string) string {
-	if len(label) <= maxLabelBytes {
-		return label
-	}
-	return strings.ToValidUTF8(label[:maxLabelBytes], "") + "…"
-}
+func first[T any](items []T, n int) []T { return items[:min(len(items), n)] }

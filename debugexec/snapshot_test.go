@@ -1,9 +1,7 @@
 package debugexec_test
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -16,46 +14,13 @@ import (
 	"github.com/penstock-go/penstock/executor"
 )
 
-// sleep lets the jobs start, and then d pass on the bubble's clock.
-func sleep(d time.Duration) {
-	synctest.Wait()
-	time.Sleep(d)
-}
-
-// snapshotOf returns e's part of the JSON, both decoded and as compact text.
-func snapshotOf(t *testing.T, e *executor.Executor) (view, string) {
-	t.Helper()
-	var document struct{ Executors []json.RawMessage }
-	var v view
-	var text bytes.Buffer
-	if err := json.Unmarshal(serve(debugexec.Handler(e), "GET", "/?format=json", "").Body.Bytes(), &document); err != nil {
-		t.Fatal(err)
-	}
-	if err := errors.Join(json.Unmarshal(document.Executors[0], &v), json.Compact(&text, document.Executors[0])); err != nil {
-		t.Fatal(err)
-	}
-	return v, text.String()
-}
-
-type view struct {
-	State  string
-	Paused bool
-	Limits struct{ Queue *int }
-	Jobs   []struct{ Name, Tenant string }
-	Gauges []struct {
-		Name, Key string
-		Value     *float64
-	}
-	JobsOmitted   int `json:"jobs_omitted"`
-	GaugesOmitted int `json:"gauges_omitted"`
-}
-
 func TestTheSnapshotHasEverythingButPayloads(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := newExecutor(t, executor.WithName("api"), executor.WithWorkers(1, 2), executor.WithQueueCapacity(1),
 			withGauges(func() []executor.Gauge {
 				return []executor.Gauge{{Name: "breaker.state", Key: "pay", Value: 2, Text: "open"}}
 			}))
+		debugexec.Handler(e)
 		_ = e.Do(t.Context(), func(context.Context) error { return errors.New("secret") })
 		for range 2 {
 			_ = e.Do(t.Context(), func(context.Context) error { return nil })
@@ -70,12 +35,12 @@ func TestTheSnapshotHasEverythingButPayloads(t *testing.T) {
 
 		want := `{"name":"api","state":"running","paused":false,` +
 			`"limits":{"core":1,"max":2,"queue":1,"keep_alive_seconds":60,"core_timeout":false},` +
-			`"workers":2,"largest_workers":2,"active":2,"queued":1,"blocked":0,"submitted":9,` +
+			`"workers":2,"active":2,"parked":0,"queued":1,"blocked":0,"largest_workers":2,"submitted":9,` +
 			`"outcomes":{"succeeded":2,"failed":1,"panicked":0,"rejected":3,"dropped":0,"canceled":0},` +
 			`"jobs":[{"id":4,"name":"pay","tenant":"acme","serial_key":"k","priority":7,"worker":1,"elapsed_seconds":5},` +
 			`{"id":6,"name":"","tenant":"","serial_key":"","priority":0,"worker":2,"elapsed_seconds":2}],"jobs_omitted":0,` +
-			`"gauges":[{"layer":"layer","name":"breaker.state","key":"pay","value":2,"text":"open"}],"gauges_omitted":0}`
-		if _, got := snapshotOf(t, e); got != want {
+			`"gauges":[{"layer":"layer","name":"breaker.state","key":"pay","value":2,"text":"open"}],"gauges_omitted":0,"sized":true,`
+		if _, got := snapshotOf(t, e); !strings.HasPrefix(got, want) || strings.Contains(got, "secret") {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	})

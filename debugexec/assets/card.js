@@ -1,185 +1,130 @@
-// One executor's card: its history, and everything that is drawn from it.
-
-const LONGEST_STEP = 5000; // a longer time between snapshots is a gap in the charts
-const RECENT = 5000; // the findings look this far back
+// One executor's card.
 
 const CHARTS = [
+  { id: "outcomes", title: "Outcomes", series: OUTCOMES, format: rate, least: 1, unit: () => "jobs a second" },
+  { id: "times", title: "Time, p99", series: ["run", "wait"], lines: true, format: duration, least: 0.001, unit: () => "to run" },
   {
-    id: "workers",
-    title: "Workers",
-    series: [{ name: "busy", colour: "blue" }, { name: "idle", colour: "sky" }],
-    value: (sample, name) => sample.levels?.[name] ?? null,
-    limit: (sample) => sample.limits.max,
-    headline: ({ levels, limits }) => [number(levels?.busy ?? null), `busy of ${number(limits.max)}`],
+    id: "running", title: "Running", series: ["working", "parked"], format: number, least: 1,
+    limit: (view) => (view.sized ? view.limits.max : 0),
+    unit: (view) => (view.sized ? `(max ${number(view.limits.max)})` : ""),
   },
   {
-    id: "queue",
-    title: "Queue",
-    series: [{ name: "queued", colour: "blue" }, { name: "blocked", colour: "amber" }],
-    value: (sample, name) => sample.levels?.[name] ?? null,
-    limit: (sample) => sample.limits.queue,
-    headline: ({ levels, limits }) => [
-      number(levels?.queued ?? null),
-      limits.queue ? `waiting of ${number(limits.queue)}` : "waiting",
-    ],
-  },
-  {
-    id: "outcomes",
-    title: "Outcomes",
-    series: [
-      { name: "succeeded", colour: "green" },
-      { name: "failed", colour: "red" },
-      { name: "panicked", colour: "pink" },
-      { name: "rejected", colour: "amber" },
-      { name: "dropped", colour: "violet" },
-      { name: "canceled", colour: "grey" },
-    ],
-    value: (sample, name) => sample.rates?.[name] ?? null,
-    total: (sample, name) => sample.outcomes[name],
-    headline: ({ rates, outcomes }) => [
-      rate(rates ? sum(Object.values(rates)) : null),
-      `jobs a second, ${number(sum(Object.values(outcomes)))} in all`,
-    ],
+    id: "queue", title: "Waiting", series: ["queued", "blocked"], format: number, least: 1,
+    limit: (view) => view.limits.queue,
+    unit: ({ limits }) => (limits.queue ? `(room for ${number(limits.queue)})` : ""),
   },
 ];
-
-const BREAKER_TONES = new Map([["closed", "good"], ["half-open", "warn"], ["open", "bad"]]);
 
 class Card {
   constructor() {
     this.root = fromTemplate("card");
-    this.jobs = new Table(this.root.querySelector(".jobs"), "No job is running.");
-    this.gauges = new Table(this.root.querySelector(".gauges"), "No middleware reports any.");
-    this.samples = [];
+    this.names = new Table(this.find(".names"), "No job has been seen in the last 15 minutes.");
+    this.busiest = new Table(this.find(".busiest"), "No job with a tenant ran.");
+    this.refused = new Table(this.find(".refused"), "No tenant was turned away.");
+    this.events = new Table(this.find(".events"), "");
+    this.jobs = new Table(this.find(".jobs"), "No job is running.");
+    this.gauges = new Table(this.find(".gauges"), "No middleware reports any.");
+
     this.pointer = null;
-    this.charts = CHARTS.map((spec) => new Chart(spec, (pointer) => {
-      this.pointer = pointer;
+    const point = (time) => {
+      this.pointer = time;
       this.drawCharts();
-    }));
-    this.root.querySelector(".charts").append(...this.charts.map((chart) => chart.root));
+    };
+    this.charts = CHARTS.map((spec) => new Chart(spec, point));
+    this.find(".charts").append(...this.charts.map((chart) => chart.root));
+    this.root.addEventListener("pointerdown", (event) => event.target.closest(".plot") || point(null));
+
+    this.range = null; // until the reader chooses one
+    choose(this.find(".range"), (minutes) => {
+      this.range = RANGES.find(({ length }) => length === minutes * MINUTE);
+      this.drawHistory();
+    });
+    this.period = "last_10s";
+    choose(this.find(".period"), (period) => {
+      this.period = period;
+      this.drawPeriod();
+    });
   }
 
-  record(view, time) {
-    let last = this.samples.at(-1);
-    if (last && (view.name !== this.view.name || view.submitted < this.view.submitted || time < last.time)) {
-      [this.samples, last] = [[], undefined]; // another process is answering
-    }
-    this.view = view;
-    if (time === last?.time) return;
-
-    const since = last?.time ?? time;
-    const rates = last && Object.fromEntries(Object.entries(view.outcomes).map(
-      ([name, count]) => [name, (Math.max(0, count - last.outcomes[name]) * 1000) / (time - since)]));
-    const busy = Math.min(view.active, view.workers);
-    const levels = { busy, idle: view.workers - busy, queued: view.queued, blocked: view.blocked };
-    const sample = { since, time, levels, rates, limits: view.limits, outcomes: view.outcomes };
-
-    // Counters give the average rate across a gap, but the levels in it are unknown.
-    const added = time - since <= LONGEST_STEP ? [sample] : [
-      { ...sample, time: time - 1000, levels: null },
-      { ...sample, since: time - 1000 },
-    ];
-    this.samples = [...this.samples.filter((old) => old.time > time - HISTORY), ...added];
+  find(selector) {
+    return this.root.querySelector(selector);
   }
 
-  // findings lists what is wrong just now, as [tone, text].
-  findings() {
-    const { view, samples } = this;
-    const before = samples.findLast((sample) => sample.time <= samples.at(-1).time - RECENT) ?? samples[0];
-    const recent = (name) => view.outcomes[name] - before.outcomes[name];
-    const ended = sum(Object.keys(view.outcomes).map(recent));
-    const share = (count, what) => count > 0 && [count / ended >= 0.05 ? "bad" : "warn", `${percent(count / ended)} ${what}`];
-    const open = view.gauges.filter((gauge) => gauge.text === "open").length;
-    return [
-      open > 0 && ["bad", open === 1 ? "breaker open" : `${open} breakers open`],
-      recent("panicked") > 0 && ["bad", `${number(recent("panicked"))} panicked`],
-      share(recent("failed"), "failing"),
-      share(recent("rejected") + recent("dropped"), "turned away"),
-      share(recent("canceled"), "given up by callers"),
-      view.queued > 0 && view.limits.queue !== null && view.queued >= view.limits.queue && ["warn", "queue full"],
-      view.blocked > 0 && ["warn", `${number(view.blocked)} blocked`],
-    ].filter(Boolean);
-  }
-
-  draw() {
-    const { view } = this;
-    const find = (selector) => this.root.querySelector(selector);
-    const state = view.paused && view.state === "running" ? "paused" : view.state.replace("_", " ");
-    setText(find("h2"), view.name);
-    setText(find(".state"), state);
-    find(".state").className = `state badge ${{ running: "good", terminated: "" }[state] ?? "warn"}`;
-    setChildren(find(".limits"), describeLimits(view).map((text) => element("li", "", text)));
-    setChildren(find(".findings"), this.findings().map(([tone, text]) => element("li", `badge ${tone}`, text)));
-    this.shown = this.samples; // what the pointer reads, even while the page is frozen
-    this.drawCharts();
+  // live is false if the view is old: the page is frozen, hidden or disconnected.
+  draw(view, now, live) {
+    Object.assign(this, { view, now, live });
+    this.drawHeader();
+    this.drawHistory();
+    this.drawPeriod();
+    const started = { time: view.started, name: "started", key: "", text: "Nothing is known of the time before." };
+    const events = [...(view.events_omitted ? [] : [started]), ...view.events].reverse();
+    this.events.draw(events.map((event) => eventRow(event, now)), view.events_omitted);
+    const totals = OUTCOMES.map((name) => `${number(view.outcomes[name])} ${name}`);
+    setText(this.find(".totals"), `Since the executor was made: ${totals.join(", ")}.`);
     this.jobs.draw(view.jobs.map(jobRow), view.jobs_omitted);
-    this.gauges.draw(view.gauges.toSorted(troubleFirst).map(gaugeRow), view.gauges_omitted);
+    this.gauges.draw(view.gauges.toSorted((a, b) => troubleOf(b) - troubleOf(a)).map(gaugeRow), view.gauges_omitted);
+  }
+
+  drawHeader() {
+    const { view, now, live } = this;
+    const state = view.paused && view.state === "running" ? "paused" : view.state.replace("_", " ");
+    const worst = view.findings.find(({ level }) => level !== "past")?.level;
+    const tone = worst ?? { running: "good", terminated: "" }[state] ?? "warn";
+    setText(this.find("h2"), view.name);
+    setText(this.find(".state"), live ? state : `${state} at ${clock(now)}`);
+    this.find(".state").className = `state badge ${live && !worst ? tone : ""}`;
+    this.root.dataset.tone = live ? tone : "";
+    setChildren(this.find(".limits"), describeLimits(view).map((text) => element("li", "", text)));
+
+    const calm = { level: "calm", title: "", text: live ? "Nothing is wrong now." : `Nothing was wrong at ${clock(now)}.` };
+    const findings = tone === "good" ? [calm, ...view.findings] : view.findings;
+    setChildren(this.find(".findings"), findings.map((finding) => findingItem(finding, now)));
+  }
+
+  drawHistory() {
+    const { view } = this;
+    const range = this.range ?? view.history.fittingRange;
+    showChoice(this.find(".range"), range.length / MINUTE);
+    this.scene = {
+      view, range, live: this.live, end: view.history.end,
+      columns: view.history.columns(range), present: presentValues(view, view.history),
+    };
+    this.drawCharts();
   }
 
   drawCharts() {
-    for (const chart of this.charts) chart.draw(this.shown, this.pointer);
+    const pointed = this.pointer === null ? null : this.scene.columns.find(({ to }) => to > this.pointer);
+    for (const chart of this.charts) chart.draw({ ...this.scene, pointed });
+  }
+
+  drawPeriod() {
+    const period = this.view[this.period];
+    showChoice(this.find(".period"), this.period);
+    this.names.draw(nameRows(this.view, period));
+    this.busiest.draw(period.busiest_tenants.map((tenant) => busyTenantRow(tenant, period.seconds)));
+    this.refused.draw(period.most_refused_tenants.map(refusedTenantRow));
+    this.find(".tenants").hidden = this.view.last_15m.busiest_tenants.length + this.view.last_15m.most_refused_tenants.length === 0;
   }
 }
 
-function describeLimits({ limits, largest_workers }) {
-  return [
+function findingItem({ level, title, text, from, to }, now) {
+  const item = element("li", level, element("b", "", title), element("span", "", text));
+  if (level === "past") {
+    const [start, end] = [Date.parse(from), Date.parse(to)];
+    item.firstChild.prepend("Earlier: ");
+    item.lastChild.append(" ", element("small", "", `${clock(start)} to ${clock(end)}, ended ${ago(end, now)}`));
+  }
+  return item;
+}
+
+function describeLimits({ limits, sized, largest_workers }) {
+  const size = [
     `core ${number(limits.core)}`,
     `max ${number(limits.max)} (reached ${number(largest_workers)})`,
-    limits.queue === 0 ? "hand-off" : `queue ${limits.queue === null ? "unbounded" : number(limits.queue)}`,
     `keep-alive ${duration(limits.keep_alive_seconds)}${limits.core_timeout ? ", core too" : ""}`,
   ];
-}
-
-class Table {
-  constructor(section, whenEmpty) {
-    this.section = section;
-    this.whenEmpty = whenEmpty;
-    this.heights = [];
-  }
-
-  draw(rows, omitted) {
-    const { section } = this;
-    const scroller = section.querySelector(".scroll");
-    setChildren(section.querySelector("tbody"), rows);
-    const notes = [
-      rows.length === 0 && this.whenEmpty,
-      omitted > 0 && `Showing ${rows.length} of ${number(rows.length + omitted)}.`,
-      scroller.scrollHeight > scroller.clientHeight + 1 && "Scroll for more.",
-    ];
-    setText(section.querySelector(".note"), notes.filter(Boolean).join(" "));
-
-    // Shrink only after a while, or the cards below would jump every second.
-    const height = section.lastElementChild.getBoundingClientRect().bottom - section.getBoundingClientRect().top;
-    this.heights = [...this.heights.slice(-9), height];
-    section.style.minHeight = `${Math.max(...this.heights)}px`;
-  }
-}
-
-function row(title, details, ...figures) {
-  return element("tr", "",
-    element("td", "", element("span", "", title), ...details.filter(Boolean).map((text) => element("small", "", text))),
-    ...figures.map((figure) => element("td", "number", figure)));
-}
-
-function jobRow(job) {
-  const details = [
-    job.tenant && `tenant ${job.tenant}`,
-    job.serial_key && `key ${job.serial_key}`,
-    job.priority && `priority ${job.priority}`,
+  return [
+    ...(sized ? size : ["no size", `${number(limits.max)} background jobs at a time`]),
+    limits.queue === 0 ? "hand-off" : `queue ${limits.queue === null ? "unbounded" : number(limits.queue)}`,
   ];
-  // Start times are known only to a tenth of a second.
-  const elapsed = job.elapsed_seconds <= 0.1 ? "≤ 0.1 s" : duration(Math.round(job.elapsed_seconds * 10) / 10);
-  return row(job.name || "(unnamed)", details, `${job.id}`, `${job.worker || "caller"}`, elapsed);
-}
-
-function gaugeRow(gauge) {
-  const reading = gauge.text
-    ? element("span", `badge ${BREAKER_TONES.get(gauge.text) ?? ""}`, gauge.text)
-    : number(gauge.value);
-  return gauge.key ? row(gauge.key, [gauge.name], reading) : row(gauge.name, [gauge.layer], reading);
-}
-
-function troubleFirst(a, b) {
-  const trouble = (gauge) => ["half-open", "open"].indexOf(gauge.text);
-  return trouble(b) - trouble(a);
 }

@@ -1,7 +1,5 @@
-// A chart of stacked steps over time. Each sample covers the time from its `since` to its `time`.
+// A chart of steps over time, which can be read with a mouse, a finger or the keyboard.
 
-const MINUTE = 60_000;
-const HISTORY = 5 * MINUTE;
 const WIDTH = 1000; // of the SVG's viewBox
 const HEIGHT = 100;
 
@@ -11,90 +9,117 @@ function roundUp(value) {
   return magnitude * [1, 2, 3, 4, 5, 6, 8, 10].find((step) => step * magnitude >= value);
 }
 
-// A spec has an id, a title and series, each with a name and a colour, and these functions of a sample:
-// value (of a series; null if unknown), headline, and optionally limit and total (of a series).
+// A spec has an id, a title, the names of its series, a format for their values and the least height
+// of its scale. Its series are stacked, unless it says lines. It may have a limit, and a headline's unit.
 class Chart {
+  // onPoint is told the time that the reader points at, or null.
   constructor(spec, onPoint) {
     this.spec = spec;
     this.root = fromTemplate("chart");
-    this.root.className = spec.id;
+    this.root.classList.add(spec.id, spec.lines ? "lines" : "areas");
+    this.plot = this.find(".plot");
+    this.plot.setAttribute("aria-label", `${spec.title} over time`);
     this.find("h3").textContent = spec.title;
-    this.find("svg").setAttribute("aria-label", `${spec.title} over time`);
-    this.areas = spec.series.map((series) => {
-      const area = document.createElementNS(this.find("svg").namespaceURI, "path");
-      area.style.setProperty("--colour", `var(--${series.colour})`);
-      this.find("g").prepend(area); // the lowest series is painted last, over the others
-      return area;
+    this.paths = spec.series.map((name) => {
+      const path = coloured(document.createElementNS(this.find("svg").namespaceURI, "path"), name);
+      this.find("g").prepend(path); // the lowest series is painted last, over the others
+      return path;
     });
-
-    const plot = this.find(".plot");
-    plot.addEventListener("pointerleave", () => onPoint(null));
-    plot.addEventListener("pointermove", (event) => {
-      const box = plot.getBoundingClientRect();
-      onPoint((event.clientX - box.left) / box.width);
-    });
+    this.listen(onPoint);
   }
 
   find(selector) {
     return this.root.querySelector(selector);
   }
 
-  knows(sample) {
-    return this.spec.value(sample, this.spec.series[0].name) !== null;
+  listen(onPoint) {
+    const { plot } = this;
+    const point = (event) => {
+      const box = plot.getBoundingClientRect();
+      const { end, range } = this.scene;
+      onPoint(end - Math.max(1, Math.min(1, (box.right - event.clientX) / box.width) * range.length));
+    };
+    plot.addEventListener("pointerdown", point);
+    plot.addEventListener("pointermove", point);
+    // A lifted finger leaves too, but its reading must stay to be read.
+    plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && onPoint(null));
+    plot.addEventListener("blur", (event) => event.relatedTarget?.matches(".plot") || onPoint(null));
+    plot.addEventListener("keydown", (event) => {
+      const { columns, pointed } = this.scene;
+      const steps = { ArrowLeft: -1, ArrowRight: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity, Escape: Infinity }[event.key];
+      if (!steps || event.altKey || event.metaKey) return;
+      event.preventDefault();
+      const index = (pointed ? columns.indexOf(pointed) : columns.length) + steps;
+      onPoint(columns[Math.max(0, index)]?.from ?? null);
+    });
   }
 
-  // pointer is how far across the plot the pointer is, from 0 to 1, or null.
-  draw(samples, pointer) {
-    const latest = samples.at(-1);
-    const span = Math.min(HISTORY, Math.max(1, Math.ceil((latest.time - samples[0].since) / MINUTE)) * MINUTE);
-    const start = latest.time - span;
-    const x = (time) => (Math.max(0, (time - start) / span) * WIDTH).toFixed(1);
-    const pointed = pointer === null ? null : samples.find((sample) => sample.time >= start + pointer * span);
+  // A scene has the view, its columns, their range and end, the present values and the pointed column.
+  draw(scene) {
+    this.scene = scene;
+    const { columns, range, end, pointed } = scene;
+    const x = (time) => +(Math.max(0, 1 - (end - time) / range.length) * WIDTH).toFixed(1);
+    const trace = (selector, parts) => this.find(selector).setAttribute("d", parts.join(""));
 
-    this.drawAreas(samples, x);
-    const unseen = [{ since: start, time: samples[0].since }, ...samples.filter((sample) => !this.knows(sample))];
-    this.find(".unseen").setAttribute("d", unseen.map((gap) => `M${x(gap.since)} 0H${x(gap.time)}V${HEIGHT}H${x(gap.since)}Z`).join(""));
-    this.drawFigures(pointed ?? latest);
-    this.find(".cursor").setAttribute("d", pointed ? `M${x((pointed.since + pointed.time) / 2)} 0V${HEIGHT}` : "");
-    setText(this.find(".from"), `${span / MINUTE} min ago`);
-    setText(this.find(".to"), pointed ? `at ${clock(pointed.time)}` : "now");
+    this.drawSeries(x);
+    trace(".unrecorded", columns.filter(({ values }) => !values).map(({ from, to }) => `M${x(from)} 0H${x(to)}V${HEIGHT}H${x(from)}Z`));
+    trace(".cursor", pointed ? [`M${x((pointed.from + pointed.to) / 2)} 0V${HEIGHT}`] : []);
+
+    const times = [];
+    for (let time = end - (end % range.label); time > end - range.length; time -= range.label) times.unshift(time);
+    trace(".grid", [`M0 0H${WIDTH}M0 ${HEIGHT}H${WIDTH}`, ...times.map((time) => `M${x(time)} 0V${HEIGHT + 5}`)]);
+    setChildren(this.find(".axis"), times.filter((time) => x(time) > 60 && x(time) < WIDTH - 60).map((time) => {
+      const label = element("span", "", range.label < MINUTE ? clock(time) : clock(time).slice(0, 5));
+      label.style.left = `${(100 * x(time)) / WIDTH}%`;
+      return label;
+    }));
+    this.drawFigures();
   }
 
-  drawAreas(samples, x) {
-    const { series, value, limit } = this.spec;
-    const stacks = samples.map((sample) => {
-      let height = 0;
-      return series.map(({ name }) => (height += value(sample, name) ?? 0));
+  drawSeries(x) {
+    const { series, lines, least, format, limit } = this.spec;
+    const { columns, view } = this.scene;
+    const heights = columns.map(({ values }) => {
+      let stack = 0;
+      return series.map((name) => (lines ? values?.[name] ?? null : (stack += values?.[name] ?? 0)));
     });
 
     // A limit far above the readings would flatten them, so it is drawn only once they near it.
-    const peak = Math.max(1, ...stacks.map((stack) => stack.at(-1)));
-    const bound = limit?.(samples.at(-1)) ?? 0;
+    const peak = Math.max(least, ...heights.flat());
+    const bound = limit?.(view) ?? 0;
     const showBound = bound > 0 && bound <= 4 * peak;
     const ceiling = showBound && bound >= peak ? bound : roundUp(peak);
     const y = (height) => (HEIGHT * (1 - height / ceiling)).toFixed(1);
 
-    this.areas.forEach((area, level) => {
-      const steps = samples.map((sample, i) => `V${y(stacks[i][level])}H${x(sample.time)}`);
-      area.setAttribute("d", `M${x(samples[0].since)} ${HEIGHT}${steps.join("")}V${HEIGHT}Z`);
+    this.paths.forEach((path, level) => {
+      const steps = columns.map(({ from, to }, i) => {
+        const height = heights[i][level];
+        if (height === null) return "";
+        const joined = !lines || (i > 0 && heights[i - 1][level] !== null);
+        return `${joined ? "V" : `M${x(from)} `}${y(height)}H${x(to)}`;
+      }).join("");
+      path.setAttribute("d", lines ? steps : `M0 ${HEIGHT}${steps}V${HEIGHT}Z`);
     });
     this.find(".limit").setAttribute("d", showBound ? `M0 ${y(bound)}H${WIDTH}` : "");
-    setText(this.find(".ceiling"), `${number(ceiling)}${ceiling === bound ? " (limit)" : ""}`);
+    setText(this.find(".ceiling"), `${format(ceiling)}${ceiling === bound ? " (limit)" : ""}`);
   }
 
-  drawFigures(sample) {
-    const { series, value, headline, total } = this.spec;
-    const [figure, unit] = headline(sample);
-    setText(this.find("strong"), figure);
-    setText(this.find(".unit"), unit);
-    setChildren(this.find(".legend"), series.map(({ name, colour }) => {
-      const now = value(sample, name);
-      const item = element("li", now ? "" : "zero", name,
-        element("b", "", total && now !== null ? `${rate(now)}/s` : number(now)),
-        element("small", "", total ? number(total(sample, name)) : ""));
-      item.dataset.series = name;
-      item.style.setProperty("--colour", `var(--${colour})`);
-      return item;
-    }));
+  drawFigures() {
+    const { series, format, lines, unit } = this.spec;
+    const { columns, pointed, present, view, end, live } = this.scene;
+    const values = pointed ? pointed.values : present;
+    const value = (name) => values?.[name] ?? null;
+    const when = pointed ? `${values ? "at" : "not recorded at"} ${clock(pointed.from)}` : live ? "now" : `at ${clock(end)}`;
+
+    setText(this.find("strong"), format(lines || !values ? value(series[0]) : sum(series.map(value))));
+    setText(this.find(".unit"), unit(view));
+    setText(this.find(".when"), `${when}:`);
+    this.root.classList.toggle("pointed", Boolean(pointed));
+    setChildren(this.find(".legend"), series.map((name) =>
+      coloured(element("li", value(name) ? "" : "zero", name, " ", element("b", "", format(value(name)))), name)));
+
+    this.plot.setAttribute("aria-valuemax", columns.length);
+    this.plot.setAttribute("aria-valuenow", pointed ? columns.indexOf(pointed) : columns.length);
+    this.plot.setAttribute("aria-valuetext", `${when}: ${series.map((name) => `${name} ${format(value(name))}`).join(", ")}`);
   }
 }

@@ -3,6 +3,7 @@
 
 const plain = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const precise = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 function number(value) {
@@ -16,11 +17,13 @@ function rate(value) {
 }
 
 function percent(share) {
-  return share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`;
+  return share < 0.01 ? "<1%" : `${share < 1 ? Math.min(99, Math.round(share * 100)) : 100}%`;
 }
 
 function duration(seconds) {
-  if (seconds < 60) return `${precise.format(seconds)} s`;
+  if (seconds === null) return "–";
+  if (seconds > 0 && seconds < 0.995) return seconds < 0.0001 ? "<0.1 ms" : `${rough.format(seconds * 1000)} ms`;
+  if (seconds < 60) return `${rough.format(seconds)} s`;
   const [large, small] = seconds < 3600 ? ["min", "s"] : ["h", "min"];
   const smalls = Math.floor(seconds < 3600 ? seconds : seconds / 60);
   const rest = smalls % 60 ? ` ${smalls % 60} ${small}` : "";
@@ -29,6 +32,12 @@ function duration(seconds) {
 
 function clock(milliseconds) {
   return new Date(milliseconds).toLocaleTimeString("en-GB");
+}
+
+function ago(time, now) {
+  const seconds = Math.max(0, Math.floor((now - time) / 1000));
+  if (seconds >= 2 * 86_400) return `${Math.floor(seconds / 86_400)} days ago`;
+  return `${duration(seconds < 60 ? seconds : seconds - (seconds % 60))} ago`;
 }
 
 function sum(values) {
@@ -40,6 +49,25 @@ function element(tag, className, ...children) {
   node.className = className;
   node.append(...children);
   return node;
+}
+
+function badge(tone, text) {
+  return element("span", `badge ${tone}`, text);
+}
+
+// coloured gives a node the colour of a series.
+function coloured(node, series) {
+  node.classList.add(`series-${series}`);
+  return node;
+}
+
+// choose wires up a group of buttons, of which showChoice presses one.
+function choose(group, onChoice) {
+  for (const button of group.children) button.addEventListener("click", () => onChoice(button.value));
+}
+
+function showChoice(group, value) {
+  for (const button of group.children) button.setAttribute("aria-pressed", button.value === `${value}`);
 }
 
 function fromTemplate(id) {

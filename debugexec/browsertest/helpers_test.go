@@ -42,3 +42,17 @@ func hold(t *testing.T, e *executor.Executor, n int, opts ...executor.TaskOption
 func withGauges(read func() []executor.Gauge) executor.Option {
 	return executor.WithMiddleware(executor.Middleware{Name: "layer", Gauges: read})
 }
+
+// run runs n empty jobs, or has them refused.
+func run(e *executor.Executor, n int, opts ...executor.TaskOption) {
+	for range n {
+		_ = e.Do(context.Background(), func(context.Context) error { return nil }, opts...)
+	}
+}
+
+// overload has a pool of one Worker and no queue refuse 100 jobs.
+func overload(t *testing.T, e *executor.Executor) {
+	t.Helper()
+	defer hold(t, e, 1)()
+	run(e, 100)
+}

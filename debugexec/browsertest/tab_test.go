@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -55,4 +57,18 @@ func (p tab) await(condition string) {
 func (p tab) awaitText(selector, want string) {
 	p.t.Helper()
 	p.await(fmt.Sprintf(`document.querySelector(%q)?.textContent === %q`, selector, want))
+}
+
+// awaitPolls waits until the page has had n more answers from its server.
+func (p tab) awaitPolls(n int) {
+	p.t.Helper()
+	p.run(`performance.clearResourceTimings()`)
+	p.await(fmt.Sprint(`performance.getEntriesByType("resource").length >= `, n))
+}
+
+func (p tab) toFront() {
+	p.t.Helper()
+	if _, err := chromedp.Call(p.ctx, page.BringToFront, cdp.Empty{}); err != nil {
+		p.t.Fatal(err)
+	}
 }
