@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"container/list"
 	"context"
 	"fmt"
 	"log/slog"
@@ -20,8 +19,9 @@ type Overdue struct {
 	Stack   string        // of the goroutine that runs it
 }
 
-// Watchdog reports, once, each job that has run for limit, and lets it go on. It calls report on a
-// goroutine of its own, with the values of the job's context. A nil report logs a warning with slog.
+// Watchdog reports, once, each job that has run for limit, and lets it go on. Time in
+// [executor.Park] does not count, and a stream is never overdue. It calls report on a goroutine of
+// its own, with the values of the job's context. A nil report logs a warning with slog.
 //
 // Reading stacks stops the world, so it does that at most once a second (or once in limit, if that
 // is shorter) for all overdue jobs together, and a report can be that much late. Each job pays for
@@ -34,7 +34,7 @@ func Watchdog(limit time.Duration, report func(context.Context, Overdue)) execut
 	if report == nil {
 		report = logOverdue
 	}
-	w := &watchdog{limit: limit, report: report, running: make(map[jobID]*list.Element)}
+	w := &watchdog{limit: limit, report: report, running: make(map[jobID]*watch)}
 	return executor.Middleware{Name: name, Around: w.around, Done: w.done, Gauges: w.gauges}
 }
 
@@ -42,11 +42,10 @@ type watchdog struct {
 	limit  time.Duration
 	report func(context.Context, Overdue)
 
-	mu         sync.Mutex
-	running    map[jobID]*list.Element
-	unreported list.List   // of *watch, oldest first
-	timer      *time.Timer // set while unreported is not empty
-	lastCheck  time.Time
+	mu      sync.Mutex
+	running map[jobID]*watch
+	overdue int         // of those
+	timer   *time.Timer // set while the rest may become overdue
 }
 
 type jobID struct {
@@ -61,6 +60,8 @@ type watch struct {
 	job       executor.Job
 	goroutine string
 	start     time.Time
+	parked    time.Duration // before the start
+	overdue   bool
 }
 
 func (w *watchdog) around(next executor.Handler) executor.Handler {
@@ -77,35 +78,29 @@ func (w *watchdog) begin(watched *watch) {
 	if w.running[id] != nil {
 		return // a later attempt
 	}
-	watched.start = time.Now()
-	w.running[id] = w.unreported.PushBack(watched)
+	watched.start, watched.parked = time.Now(), watched.job.Parked()
+	w.running[id] = watched
 	if w.timer == nil {
-		w.setTimerLocked()
+		w.timer = time.AfterFunc(w.limit, w.check)
 	}
 }
 
 func (w *watchdog) done(_ context.Context, job executor.Job, _ executor.Result) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	element := w.running[idOf(job)]
-	if element == nil {
-		return // it never started
+	if watched := w.running[idOf(job)]; watched != nil && watched.overdue {
+		w.overdue--
 	}
 	delete(w.running, idOf(job))
-	if w.unreported.Remove(element); w.unreported.Len() == 0 {
-		w.setTimerLocked()
+	if len(w.running) == w.overdue {
+		w.stopTimerLocked()
 	}
 }
 
-func (w *watchdog) setTimerLocked() {
+func (w *watchdog) stopTimerLocked() {
 	if w.timer != nil {
 		w.timer.Stop()
 		w.timer = nil
-	}
-	if oldest := w.unreported.Front(); oldest != nil {
-		due := w.limit - time.Since(oldest.Value.(*watch).start)
-		rest := min(w.limit, time.Second) - time.Since(w.lastCheck)
-		w.timer = time.AfterFunc(max(due, rest), w.check)
 	}
 }
 
@@ -121,13 +116,26 @@ func (w *watchdog) check() {
 	}
 }
 
+// takeOverdue marks the jobs that have become overdue, and sets the timer for the next one.
 func (w *watchdog) takeOverdue() (overdue []*watch) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for e := w.unreported.Front(); e != nil && time.Since(e.Value.(*watch).start) >= w.limit; e = w.unreported.Front() {
-		overdue, w.lastCheck = append(overdue, w.unreported.Remove(e).(*watch)), time.Now()
+	w.stopTimerLocked()
+	next, watching := w.limit, false
+	for _, watched := range w.running {
+		if watched.overdue || watched.job.Streaming() {
+			continue
+		}
+		if left := w.limit - time.Since(watched.start) + watched.job.Parked() - watched.parked; left > 0 {
+			next, watching = min(next, left), true
+			continue
+		}
+		watched.overdue = true
+		overdue = append(overdue, watched)
 	}
-	w.setTimerLocked()
+	if w.overdue += len(overdue); watching {
+		w.timer = time.AfterFunc(max(next, min(w.limit, time.Second)), w.check)
+	}
 	return overdue
 }
 
@@ -151,7 +159,7 @@ func (w *watchdog) deliver(ctx context.Context, o Overdue) {
 func (w *watchdog) gauges() []executor.Gauge {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return []executor.Gauge{{Name: "watchdog.overdue", Value: float64(len(w.running) - w.unreported.Len())}}
+	return []executor.Gauge{{Name: "watchdog.overdue", Value: float64(w.overdue)}}
 }
 
 func logOverdue(ctx context.Context, o Overdue) {

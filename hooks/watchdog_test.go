@@ -68,6 +68,27 @@ func TestWatchdogCountsNeitherQueueTimeNorAttemptsApart(t *testing.T) {
 	})
 }
 
+func TestWatchdogLeavesParkedTimeAndStreamsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		watchdog, reports := newWatchdog(5 * time.Second)
+		e := start(t, watchdog)
+		_ = e.Do(t.Context(), func(ctx context.Context) error {
+			executor.BeginStream(ctx)
+			return stuckInCaller(ctx)
+		})
+		_ = e.Do(t.Context(), func(ctx context.Context) error {
+			executor.Park(ctx, func() { time.Sleep(time.Hour) })
+			return stuckInCaller(ctx)
+		})
+		if len(reports) != 1 {
+			t.Fatalf("got %d reports, want 1", len(reports))
+		}
+		if o := <-reports; o.Elapsed != time.Hour+5*time.Second {
+			t.Errorf("reported after %v", o.Elapsed)
+		}
+	})
+}
+
 func TestWatchdogReadsStacksAtMostOnceASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		watchdog, reports := newWatchdog(5 * time.Second)
