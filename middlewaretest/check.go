@@ -12,15 +12,17 @@ import (
 )
 
 // Check takes a job through a fresh layer from build, once for each way in which a job can end and
-// each of Do, Submit and Execute. It fails t, naming the ending, if afterwards:
-//   - the layer lets more or fewer jobs run at once than a fresh one does, counting up to 128;
+// each of Do, Submit and Execute. The ways include being answered, recovered and deferred by the
+// layers beside it. It fails t, naming the ending, if afterwards:
+//   - the layer runs or answers more or fewer jobs at once than a fresh one does, counting up to 128;
 //   - [WithHeld] reports anything but 0;
 //   - the layer has panicked, kept a job or the executor from ending, or left a goroutine blocked.
 //
 // So build the layer with a limit below 128, or use WithHeld.
 //
 // Each trial runs in a [synctest] bubble, which build is called inside, and rests for ten minutes of
-// its time before it is judged. Check must not itself be called from a bubble.
+// its time before it is judged. Check must not itself be called from a bubble. A leaked sync.Mutex
+// stops the bubble's clock, and so shows as a test that times out.
 func Check(t *testing.T, build func() executor.Middleware, opts ...Option) {
 	t.Helper()
 	for _, fault := range faults(t, build, opts...) {
@@ -42,26 +44,33 @@ func WithTaskOptions(opts ...executor.TaskOption) Option {
 	return func(s *subject) { s.taskOptions = append(s.taskOptions, opts...) }
 }
 
+// WithResult makes the jobs return value, through Call and Submit, for a layer that acts only on
+// results of type T.
+func WithResult[T any](value T) Option {
+	return func(s *subject) { s.result = resultOf(value) }
+}
+
 type subject struct {
+	result      result
 	build       func() executor.Middleware
 	held        func(*executor.Executor) int
 	taskOptions []executor.TaskOption
-	capacity    int // of a fresh layer
+	capacity    capacity // of a fresh layer
 }
 
 func faults(t *testing.T, build func() executor.Middleware, opts ...Option) (found []error) {
 	if build == nil {
 		return []error{errors.New("the build function is nil")}
 	}
-	s := &subject{build: build}
+	s := &subject{build: build, result: plainResult()}
 	for _, opt := range opts {
 		opt(s)
 	}
 	if err := inBubble(t, s.measureFresh); err != nil {
 		return []error{fmt.Errorf("a fresh layer: %w", err)}
 	}
-	for _, end := range endings() {
-		for _, way := range ways() {
+	for _, end := range endings(s.result.answer) {
+		for _, way := range s.result.ways() {
 			if err := inBubble(t, func() error { return s.try(end, way) }); err != nil {
 				found = append(found, fmt.Errorf("after a job of %s that %s: %w", way.name, end.name, err))
 			}

@@ -59,12 +59,14 @@ func TestCheckPassesABalancedLayer(t *testing.T) {
 
 func TestCheckCatchesAPermitLeakedOnOneEnding(t *testing.T) {
 	for ending, leaks := range map[string]func(executor.Result) bool{
-		"that panicked":                   func(r executor.Result) bool { return r.Outcome == executor.Panicked },
-		"that was cancelled in the queue": func(r executor.Result) bool { return r.Outcome == executor.Canceled },
-		"that was shed":                   func(r executor.Result) bool { return errors.Is(r.Err, executor.ErrShed) },
-		"that was evicted":                func(r executor.Result) bool { return errors.Is(r.Err, executor.ErrDiscarded) },
-		"that found no room":              func(r executor.Result) bool { return errors.Is(r.Err, executor.ErrSaturated) },
-		"that was drained by ShutdownNow": func(r executor.Result) bool { return errors.Is(r.Err, executor.ErrShutdown) },
+		"that panicked":                       func(r executor.Result) bool { return r.Outcome == executor.Panicked },
+		"that was cancelled in the queue":     func(r executor.Result) bool { return r.Outcome == executor.Canceled },
+		"that was cancelled while deferred":   func(r executor.Result) bool { return r.Abandoned },
+		"that was shed":                       func(r executor.Result) bool { return errors.Is(r.Err, executor.ErrShed) },
+		"that was evicted":                    func(r executor.Result) bool { return errors.Is(r.Err, executor.ErrDiscarded) },
+		"that found no room":                  func(r executor.Result) bool { return errors.Is(r.Err, executor.ErrSaturated) },
+		"that was answered by an inner Admit": func(r executor.Result) bool { return r.AnsweredBy != "" },
+		"that was drained by ShutdownNow":     func(r executor.Result) bool { return errors.Is(r.Err, executor.ErrShutdown) },
 	} {
 		got := report(t, releasingWhen(func(r executor.Result) bool { return !leaks(r) }))
 		if want := ending + ": it lets 2 jobs run at once, where a fresh layer lets 3"; !strings.Contains(got, want) {
@@ -115,6 +117,19 @@ func TestCheckCatchesCommonMistakes(t *testing.T) {
 			}}
 		}, []string{"that failed: the job never ended"}},
 
+		"released in Recover or after a run": {func() executor.Middleware {
+			p := new(permits)
+			return executor.Middleware{
+				Admit:   p.admit,
+				Recover: func(_ context.Context, _ job, err error) error { p.release(); return err },
+				Done: func(_ context.Context, _ job, r executor.Result) {
+					if r.Err == nil {
+						p.release()
+					}
+				},
+			}
+		}, []string{"was answered by an outer Recover: it lets", "was refused by an outer Admit: it lets"}},
+
 		"bad settings": {func() executor.Middleware {
 			return executor.Middleware{Attach: func(*executor.Executor) error { return errors.New("no limit") }}
 		}, []string{"a fresh layer", "no limit"}},
@@ -161,6 +176,17 @@ func TestWithTaskOptionsDescribesEveryJob(t *testing.T) {
 		t.Error(got)
 	}
 	middlewaretest.Check(t, build, middlewaretest.WithTaskOptions(executor.Tenant("acme")))
+}
+
+func TestWithResultReachesATypedLayer(t *testing.T) {
+	build := func() executor.Middleware {
+		layer := releasingWhen(func(r executor.Result) bool { return r.Outcome != executor.Failed })()
+		layer.If = func(j job) bool { _, isInt := executor.ValueOf[int](j); return isInt }
+		return layer
+	}
+	if got := report(t, build, middlewaretest.WithResult(7)); !strings.Contains(got, "Call that failed: it lets 2") {
+		t.Error(got)
+	}
 }
 
 func TestCheckBringsAboutEveryOutcome(t *testing.T) {

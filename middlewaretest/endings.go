@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/executor"
@@ -33,15 +34,19 @@ const (
 	noRoom
 )
 
-func endings() []ending {
+func endings(answer func(executor.Job)) []ending {
 	cancel := func(tr *trial) { tr.cancel() }
 	stop := func(tr *trial) { tr.executor.ShutdownNow() }
-	return append([]ending{
+	return slices.Concat([]ending{
 		{name: "succeeded"},
-		{name: "failed", task: func(context.Context, *trial) error { return errStaged }},
+		{name: "failed", task: fail},
 		{name: "panicked", task: func(context.Context, *trial) error { panic(errStaged) }},
 		{name: "called runtime.Goexit", task: func(context.Context, *trial) error { runtime.Goexit(); return nil }},
 		{name: "waited in the queue", finds: queueSlot},
+		{name: "was parked", task: func(ctx context.Context, _ *trial) error {
+			executor.Park(ctx, func() { time.Sleep(time.Second) })
+			return nil
+		}},
 
 		{name: "was cancelled beforehand", before: cancel},
 		{name: "was cancelled in the queue", finds: queueSlot, then: cancel},
@@ -60,7 +65,7 @@ func endings() []ending {
 		{name: "was blocked at shutdown", finds: noRoom, policy: block, then: stop},
 		{name: "was drained by ShutdownNow", finds: queueSlot, then: stop},
 		{name: "was stopped by ShutdownNow", task: linger, then: stop},
-	}, endingsByOtherLayers()...)
+	}, endingsByOtherLayers(), answeredEndings(answer), deferredEndings(answer, cancel, stop))
 }
 
 func endingsByOtherLayers() []ending {
@@ -86,6 +91,51 @@ func endingsByOtherLayers() []ending {
 	}
 }
 
+func answeredEndings(answer func(executor.Job)) []ending {
+	inAdmit := executor.Middleware{Name: "answerer", Admit: func(ctx context.Context, job executor.Job) (context.Context, error) {
+		answer(job)
+		return ctx, nil
+	}}
+	inAround := executor.Middleware{Name: "answerer", Around: func(executor.Handler) executor.Handler {
+		return func(_ context.Context, job executor.Job) error { answer(job); return nil }
+	}}
+	inRecover := executor.Middleware{Name: "answerer", Recover: func(_ context.Context, job executor.Job, _ error) error { answer(job); return nil }}
+	panicsInRecover := executor.Middleware{Recover: func(context.Context, executor.Job, error) error { panic(errStaged) }}
+	return []ending{
+		{name: "was answered by an outer Admit", outer: inAdmit},
+		{name: "was answered by an inner Admit", inner: inAdmit},
+		{name: "was answered by an outer Around", outer: inAround},
+		{name: "was answered by an inner Around", inner: inAround},
+		{name: "failed and was answered by an outer Recover", task: fail, outer: inRecover},
+		{name: "failed and was answered by an inner Recover", task: fail, inner: inRecover},
+		{name: "was answered by a Recover after finding no room", finds: noRoom, inner: inRecover},
+		{name: "met a panic in an inner Recover", task: fail, inner: panicsInRecover},
+	}
+}
+
+func deferredEndings(answer func(executor.Job), cancel, stop func(*trial)) []ending {
+	defers := func(rest func(executor.Job) error) executor.Middleware {
+		return executor.Middleware{Name: "deferrer", Admit: func(ctx context.Context, _ executor.Job) (context.Context, error) {
+			return ctx, executor.Defer(func(ctx context.Context, job executor.Job) (context.Context, error) {
+				time.Sleep(time.Second)
+				return ctx, rest(job)
+			})
+		}}
+	}
+	admits := defers(func(executor.Job) error { return nil })
+	return []ending{
+		{name: "was deferred by an outer Admit", outer: admits},
+		{name: "was deferred by an inner Admit", inner: admits},
+		{name: "was deferred and then refused", inner: defers(func(executor.Job) error { return errStaged })},
+		{name: "was deferred and then answered", inner: defers(func(job executor.Job) error { answer(job); return nil })},
+		{name: "was deferred and then met a panic", inner: defers(func(executor.Job) error { panic(errStaged) })},
+		{name: "was cancelled while deferred", inner: admits, then: cancel},
+		{name: "was deferred at shutdown", inner: admits, then: stop},
+	}
+}
+
+func fail(context.Context, *trial) error { return errStaged }
+
 // linger also ends when the script does, since a caller cannot cancel a job of Execute.
 func linger(ctx context.Context, tr *trial) error {
 	select {
@@ -99,21 +149,4 @@ func block(ctx context.Context, r *executor.Rejection) error { return r.Wait(ctx
 
 func settling(operation func(*executor.Rejection) error) executor.RejectionPolicy {
 	return func(_ context.Context, r *executor.Rejection) error { return operation(r) }
-}
-
-// A way is a call that submits a job.
-type way struct {
-	name   string
-	submit func(*executor.Executor, context.Context, executor.Task, ...executor.TaskOption) error
-}
-
-func ways() []way {
-	return []way{
-		{"Do", (*executor.Executor).Do},
-		{"Execute", (*executor.Executor).Execute},
-		{"Submit", func(e *executor.Executor, ctx context.Context, t executor.Task, opts ...executor.TaskOption) error {
-			_, err := executor.Submit(ctx, e, func(ctx context.Context) (struct{}, error) { return struct{}{}, t(ctx) }, opts...)
-			return err
-		}},
-	}
 }

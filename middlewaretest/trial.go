@@ -57,7 +57,7 @@ func (tr *trial) newExecutor(end ending) (*executor.Executor, error) {
 		m.If = func(executor.Job) bool { return tr.scripted.Load() }
 		return m
 	}
-	opts := []executor.Option{executor.WithErrorHandler(tr.notePanic), executor.WithMiddleware(executor.Middleware{
+	opts := []executor.Option{executor.Fixed(width), executor.WithErrorHandler(tr.notePanic), executor.WithMiddleware(executor.Middleware{
 		If:     func(job executor.Job) bool { return job.Name != occupant },
 		Layers: []executor.Middleware{scripted(end.outer), tr.layer, scripted(end.inner)},
 	})}
@@ -93,7 +93,7 @@ func isGoexit(p *executor.PanicError) bool { return strings.Contains(p.Error(), 
 
 func (s *subject) measureFresh() error {
 	return s.run(ending{}, func(tr *trial) error {
-		if s.capacity = tr.measure(tr.executor); s.capacity == 0 {
+		if s.capacity = tr.measure(tr.executor); s.capacity == (capacity{}) {
 			return errors.New("it lets no job run; WithTaskOptions can give it the jobs it expects")
 		}
 		return tr.checkHeld()
@@ -177,16 +177,26 @@ func (tr *trial) checkCapacity() (err error) {
 		}
 		defer func() { err = errors.Join(err, terminate(e)) }()
 	}
-	if n := tr.measure(e); n != tr.capacity {
-		return fmt.Errorf("it lets %d jobs run at once, where a fresh layer lets %d", n, tr.capacity)
+	switch found := tr.measure(e); {
+	case found.running != tr.capacity.running:
+		return fmt.Errorf("it lets %d jobs run at once, where a fresh layer lets %d", found.running, tr.capacity.running)
+	case found.answered != tr.capacity.answered:
+		return fmt.Errorf("it answers %d jobs at once, where a fresh layer answers %d", found.answered, tr.capacity.answered)
 	}
 	return nil
 }
 
-// measure returns how many jobs the layer lets run at once.
-func (tr *trial) measure(e *executor.Executor) int {
+// A capacity is what a layer does with many jobs at once.
+type capacity struct{ running, answered int64 }
+
+func (tr *trial) measure(e *executor.Executor) capacity {
 	ctx, cancel := context.WithCancel(context.Background())
-	submit := func(t executor.Task) { _ = e.Do(ctx, t, tr.taskOptions...) }
+	var running, succeeded atomic.Int64
+	submit := func(t executor.Task) {
+		if tr.result.wait.submit(e, ctx, t, tr.taskOptions...) == nil {
+			succeeded.Add(1)
+		}
+	}
 	for range warmUps {
 		go submit(succeed)
 		synctest.Wait()
@@ -194,7 +204,7 @@ func (tr *trial) measure(e *executor.Executor) int {
 	time.Sleep(rest)
 
 	resize(e, 2*width, 0)
-	var running atomic.Int64
+	succeeded.Store(0)
 	for range width {
 		go submit(func(context.Context) error {
 			running.Add(1)
@@ -202,10 +212,10 @@ func (tr *trial) measure(e *executor.Executor) int {
 		})
 	}
 	synctest.Wait()
-	n := running.Load()
+	found := capacity{running.Load(), succeeded.Load()}
 	cancel()
 	time.Sleep(rest)
-	return int(n)
+	return found
 }
 
 func resize(e *executor.Executor, workers, queue int) {
