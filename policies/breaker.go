@@ -163,7 +163,7 @@ func (b *breaker) judge(ctx context.Context, job executor.Job, d *dependency, a 
 	}
 	if err != nil {
 		party := blamed(ctx, job, err)
-		expired := party == executor.Caller && (errors.Is(err, context.DeadlineExceeded) || !outlasts(ctx, 0))
+		expired := party == executor.Caller && !job.Streaming() && (errors.Is(err, context.DeadlineExceeded) || !outlasts(ctx, 0))
 		switch {
 		case party != executor.Dependency && (!expired || !d.hangs.hung(a, took)):
 			return inconclusive

@@ -54,7 +54,14 @@ func (c *cache[T]) admit(ctx context.Context, job executor.Job) (context.Context
 	if c.answer(job, key) {
 		return ctx, nil
 	}
-	return c.miss(ctx, job, key)
+	nested := isNested(ctx, job)
+	ctx, shared := c.join(ctx, job, key, nested)
+	if shared == nil {
+		return ctx, nil
+	}
+	return ctx, executor.Defer(func(ctx context.Context, job executor.Job) (context.Context, error) {
+		return c.follow(ctx, job, shared, nested)
+	})
 }
 
 func (c *cache[T]) answer(job executor.Job, key string) bool {
@@ -62,19 +69,9 @@ func (c *cache[T]) answer(job executor.Job, key string) bool {
 	return ok && executor.Answer(job, value)
 }
 
-func (c *cache[T]) miss(ctx context.Context, job executor.Job, key string) (context.Context, error) {
-	ctx, shared := c.join(ctx, job, key)
-	if shared == nil {
-		return ctx, nil
-	}
-	return ctx, executor.Defer(func(ctx context.Context, job executor.Job) (context.Context, error) {
-		return c.follow(ctx, job, shared)
-	})
-}
-
 // join returns the run to wait for, or nil if the job is answered or has to run.
-func (c *cache[T]) join(ctx context.Context, job executor.Job, key string) (context.Context, *flight[T]) {
-	f, leads := c.flights.join(ctx, job, key)
+func (c *cache[T]) join(ctx context.Context, job executor.Job, key string, nested bool) (context.Context, *flight[T]) {
+	f, leads := c.flights.join(ctx, job, key, nested)
 	if !leads {
 		return ctx, f
 	}
@@ -90,9 +87,9 @@ func (c *cache[T]) join(ctx context.Context, job executor.Job, key string) (cont
 }
 
 // follow waits for other jobs' runs, until one has a result for this job or it has to run itself.
-func (c *cache[T]) follow(ctx context.Context, job executor.Job, f *flight[T]) (context.Context, error) {
+func (c *cache[T]) follow(ctx context.Context, job executor.Job, f *flight[T], nested bool) (context.Context, error) {
 	// A refusal may be for that job's priority or deadline. Two in a row are not.
-	for refused := false; f != nil; ctx, f = c.join(ctx, job, f.key) {
+	for refused := false; f != nil; ctx, f = c.join(ctx, job, f.key, nested) {
 		telemetry.Event(ctx, "cache.waiting")
 		switch err := f.wait(ctx); {
 		case err != nil:
@@ -127,9 +124,10 @@ func (c *cache[T]) done(ctx context.Context, job executor.Job, result executor.R
 		return
 	}
 	defer c.flights.land(f)
-	party := executor.Blamed(f, result.Err)
+	gaveUp := result.Blamed == executor.Caller || result.Blamed == executor.Client ||
+		result.AnsweredBy != "" && f.Err() != nil // a fallback has hidden it
 	f.value, _ = executor.ValueOf[T](job)
-	f.err, f.shareable = result.Err, party == executor.Nobody || party == executor.Dependency
+	f.err, f.shareable = result.Err, !gaveUp
 	if result.Err == nil && result.AnsweredBy == "" && any(f.value) != nil {
 		c.store.Set(f.key, f.value)
 	}

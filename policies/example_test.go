@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
@@ -16,7 +17,7 @@ import (
 )
 
 func Example() {
-	e, err := executor.New(executor.Fixed(32), executor.WithMiddleware(
+	e, err := executor.New(executor.WithMiddleware(
 		otelexec.New(),
 		policies.RateLimit(rate.NewLimiter(500, 50)),
 		policies.Retry(3),
@@ -39,47 +40,49 @@ func Example() {
 	// Output: 2 attempts, error: <nil>
 }
 
-// mustNew stands for executor.New and the check of its error.
-func mustNew(opts ...executor.Option) *executor.Executor {
-	e, err := executor.New(opts...)
+func ExampleFirstOf() {
+	waitThenDrop := policies.FirstOf(policies.BlockFor(10*time.Millisecond), policies.Discard())
+	e, err := executor.New(executor.WithQueueCapacity(0), executor.WithRejection(waitThenDrop))
 	if err != nil {
 		log.Fatal(err)
 	}
-	return e
-}
-
-func ExampleFirstOf() {
-	waitThenDrop := policies.FirstOf(policies.BlockFor(10*time.Millisecond), policies.Discard())
-	e := mustNew(executor.WithQueueCapacity(0), executor.WithRejection(waitThenDrop))
 	defer e.Close()
 
 	e.Pause() // so that there is no room
-	fmt.Println(e.Do(context.Background(), succeed))
+	fmt.Println(e.Do(context.Background(), func(context.Context) error { return nil }))
 	// Output: executor "default": discarded by the rejection policy
 }
 
 func ExampleCircuitBreaker() {
-	e := mustNew(executor.WithMiddleware(
+	e, err := executor.New(executor.WithMiddleware(
 		policies.CircuitBreaker(gobreaker.Settings{Timeout: time.Hour}, policies.WithFailureRate(0.5, 2)),
 	))
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer e.Close()
 
+	charge := func(context.Context) error { return errors.New("connection refused") }
 	for range 3 {
-		fmt.Println(e.Do(context.Background(), fail, executor.Named("payments")))
+		fmt.Println(e.Do(context.Background(), charge, executor.Named("payments")))
 	}
 	// Output:
-	// boom
-	// boom
+	// connection refused
+	// connection refused
 	// executor "default": circuit breaker is open
 }
 
 func ExampleRateLimit() {
 	perTenant := policies.RateLimit(rate.NewLimiter(rate.Every(time.Hour), 1), policies.WithKey(policies.ByTenant))
-	e := mustNew(executor.WithMiddleware(perTenant))
+	e, err := executor.New(executor.WithMiddleware(perTenant))
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer e.Close()
 
+	search := func(context.Context) error { return nil }
 	for _, tenant := range []string{"acme", "acme", "globex"} {
-		fmt.Println(tenant, e.Do(context.Background(), succeed, executor.Tenant(tenant)))
+		fmt.Println(tenant, e.Do(context.Background(), search, executor.Tenant(tenant)))
 	}
 	// Output:
 	// acme <nil>
@@ -88,10 +91,13 @@ func ExampleRateLimit() {
 }
 
 func ExampleTimeout() {
-	e := mustNew(executor.WithMiddleware(policies.Timeout(10 * time.Millisecond)))
+	e, err := executor.New(executor.WithMiddleware(policies.Timeout(10 * time.Millisecond)))
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer e.Close()
 
-	err := e.Do(context.Background(), func(ctx context.Context) error {
+	err = e.Do(context.Background(), func(ctx context.Context) error {
 		<-ctx.Done()
 		return ctx.Err()
 	})
@@ -100,9 +106,45 @@ func ExampleTimeout() {
 }
 
 func ExampleAdaptiveLimit() {
-	e := mustNew(executor.WithMiddleware(policies.AdaptiveLimit(4, 256), policies.Timeout(time.Second)))
+	e, err := executor.New(executor.WithMiddleware(policies.AdaptiveLimit(4, 256), policies.Timeout(time.Second)))
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer e.Close()
 
 	fmt.Println("it starts with", e.Limits().Max, "Workers")
 	// Output: it starts with 4 Workers
+}
+
+func ExampleFallback() {
+	bestSellers := policies.Fallback(func(context.Context, executor.Job, error) ([]string, error) {
+		return []string{"tea", "coffee"}, nil
+	})
+	e, err := executor.New(executor.WithMiddleware(bestSellers))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer e.Close()
+
+	fmt.Println(executor.Call(context.Background(), e, func(context.Context) ([]string, error) {
+		return nil, errors.New("recommendations are down")
+	}))
+	// Output: [tea coffee] <nil>
+}
+
+func ExampleTimeoutFunc() {
+	var limit atomic.Int64 // which an admin page or a feature flag may set at any time
+	timeout := policies.TimeoutFunc(func(executor.Job) time.Duration { return time.Duration(limit.Load()) })
+	e, err := executor.New(executor.WithMiddleware(timeout))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer e.Close()
+
+	limit.Store(int64(time.Millisecond))
+	fmt.Println(e.Do(context.Background(), func(ctx context.Context) error {
+		<-ctx.Done()
+		return context.Cause(ctx)
+	}))
+	// Output: timed out after 1ms
 }

@@ -43,7 +43,7 @@ func (f *flight[T]) Value(key any) any {
 
 // join returns the key's flight, and whether it is new and led by job. It returns nil if job must
 // not wait for it.
-func (fs *flights[T]) join(ctx context.Context, job executor.Job, key string) (f *flight[T], leads bool) {
+func (fs *flights[T]) join(ctx context.Context, job executor.Job, key string, nested bool) (f *flight[T], leads bool) {
 	fs.mu.Lock()
 	f, found := fs.byKey[key]
 	if !found {
@@ -57,7 +57,7 @@ func (fs *flights[T]) join(ctx context.Context, job executor.Job, key string) (f
 	if !found {
 		return f, true
 	}
-	mayDeadlock := ctx.Value(f) != nil || !f.started.Load() && isNested(ctx, job)
+	mayDeadlock := ctx.Value(f) != nil || nested && !f.started.Load()
 	if mayDeadlock || f.followers.Load() >= maxFollowers {
 		return nil, false
 	}

@@ -16,20 +16,29 @@ import (
 	"github.com/penstock-go/penstock/policies"
 )
 
+type forgetful struct{}
+
+func (forgetful) Get(string) (string, bool) { return "", false }
+func (forgetful) Set(string, string)        {}
+
 func TestEveryLayerIsBalanced(t *testing.T) {
 	wait, byName := policies.WithMaxWait(time.Second), policies.WithKey(policies.ByName)
 	inFlight := middlewaretest.WithHeld(func(e *executor.Executor) int { return int(rig{Executor: e}.gauge("bulkhead.in_flight")) })
 	for name, build := range map[string]func() executor.Middleware{
-		"AdaptiveLimit":     func() executor.Middleware { return policies.AdaptiveLimit(1, 8) },
-		"Bulkhead":          func() executor.Middleware { return policies.Bulkhead(3) },
-		"waiting Bulkhead":  func() executor.Middleware { return policies.Bulkhead(1, wait) },
-		"CircuitBreaker":    func() executor.Middleware { return policies.CircuitBreaker(tripsAt(1)) },
-		"RateLimit":         func() executor.Middleware { return policies.RateLimit(rate.NewLimiter(1, 20)) },
-		"waiting RateLimit": func() executor.Middleware { return policies.RateLimit(rate.NewLimiter(1, 20), wait, byName) },
-		"Retry":             func() executor.Middleware { return policies.Retry(3) },
-		"Timeout":           func() executor.Middleware { return policies.Timeout(time.Second) },
+		"AdaptiveLimit":            func() executor.Middleware { return policies.AdaptiveLimit(1, 8) },
+		"Bulkhead":                 func() executor.Middleware { return policies.Bulkhead(3) },
+		"waiting Bulkhead":         func() executor.Middleware { return policies.Bulkhead(1, wait) },
+		"CircuitBreaker":           func() executor.Middleware { return policies.CircuitBreaker(tripsAt(1)) },
+		"RateLimit":                func() executor.Middleware { return policies.RateLimit(rate.NewLimiter(1, 20)) },
+		"waiting RateLimit":        func() executor.Middleware { return policies.RateLimit(rate.NewLimiter(1, 20), wait, byName) },
+		"Cache":                    newCache,
+		"Cache that keeps nothing": func() executor.Middleware { return policies.Cache(forgetful{}, oneKey) },
+		"Fallback":                 func() executor.Middleware { return fallingBackTo("default") },
+		"Throttle":                 func() executor.Middleware { return policies.Throttle() },
+		"Retry":                    func() executor.Middleware { return policies.Retry(3) },
+		"Timeout":                  func() executor.Middleware { return policies.Timeout(time.Second) },
 	} {
-		t.Run(name, func(t *testing.T) { middlewaretest.Check(t, build, inFlight) })
+		t.Run(name, func(t *testing.T) { middlewaretest.Check(t, build, inFlight, middlewaretest.WithResult("value")) })
 	}
 }
 
@@ -38,6 +47,14 @@ func TestBadArgumentsFailInNewWithTheCause(t *testing.T) {
 	for want, layer := range map[string]executor.Middleware{
 		"timeout: the limit is 0s":             policies.Timeout(0),
 		"retry: attempts is 0":                 policies.Retry(0),
+		"timeout: the function is nil":         policies.TimeoutFunc(nil),
+		"retry: the function is nil":           policies.RetryFunc(nil),
+		"bulkhead: the function is nil":        policies.BulkheadFunc(nil),
+		"rate_limit: the function is nil":      policies.RateLimitFunc(nil),
+		"fallback: the function is nil":        policies.Fallback[int](nil),
+		"cache: the store or the key":          policies.Cache[int](nil, oneKey),
+		"the overload predicate is nil":        policies.Throttle(policies.WithThrottleIf(nil)),
+		"the force function is nil":            policies.CircuitBreaker(plain, policies.WithForce(nil)),
 		"option 2 is nil":                      policies.Retry(2, atOnce, nil),
 		"the backoff is from 2s to 1s":         policies.Retry(2, policies.WithBackoff(2*time.Second, time.Second)),
 		"the retry predicate is nil":           policies.Retry(2, policies.WithRetryIf(nil)),
@@ -71,6 +88,7 @@ func TestErrorsHaveATypeAndMatchTheirKind(t *testing.T) {
 	}{
 		"circuit_open":  {err: policies.ErrCircuitOpen, refusal: true},
 		"bulkhead_full": {err: policies.ErrBulkheadFull, refusal: true},
+		"throttled":     {err: policies.ErrThrottled, refusal: true},
 		"rate_limited":  {err: policies.ErrRateLimited, refusal: true, overQuota: true},
 		"timeout":       {err: policies.ErrTimeout, expired: true},
 	} {

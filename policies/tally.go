@@ -20,6 +20,7 @@ type tally struct {
 	untold atomic.Uint64
 
 	// Guarded by circuit.mu.
+	tripped  bool
 	skipped  uint32                  // successes that the counter lacks
 	failures int                     // ever
 	tenants  [defaultFailures]string // of the latest failures
@@ -33,7 +34,8 @@ func newTally(s gobreaker.Settings, readyToTrip func(gobreaker.Counts) bool) *ta
 		ReadyToTrip: func(counts gobreaker.Counts) bool {
 			counts.Requests += t.skipped
 			counts.TotalSuccesses += t.skipped
-			return readyToTrip(counts)
+			t.tripped = readyToTrip(counts)
+			return t.tripped
 		},
 	})
 	return t
@@ -60,7 +62,7 @@ func (t *tally) fail(tenant string) bool {
 	t.tenants[t.failures%len(t.tenants)] = tenant
 	t.failures++
 	t.count(errFailedAttempt)
-	return t.counter.State() == gobreaker.StateOpen
+	return t.tripped
 }
 
 // suspect returns the tenant that had most of the latest failures, if one did.

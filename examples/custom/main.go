@@ -1,5 +1,5 @@
-// Command custom shows a middleware and a rejection policy written outside Penstock: a quota for
-// each tenant, and an outbox for what does not fit in the queue.
+// Command custom shows layers and a rejection policy written outside Penstock: a quota for each
+// tenant, an outbox for what does not fit in the queue, and a fallback to the last known value.
 package main
 
 import (
@@ -12,12 +12,13 @@ import (
 )
 
 func main() {
-	if err := run(context.Background()); err != nil {
+	ctx := context.Background()
+	if err := errors.Join(sendMail(ctx), quoteRates(ctx)); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context) error {
+func sendMail(ctx context.Context) error {
 	outbox := make(chan email, 100)
 	e, err := executor.New(
 		executor.WithName("mail"),

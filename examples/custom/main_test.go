@@ -18,6 +18,11 @@ func Example() {
 	// sent support@globex.example
 	// sent billing@acme.example
 	// sent press@globex.example
+	// quoted 1.08 for 100 jobs, with 7 calls to the bank
+}
+
+func TestLastKnownIsBalanced(t *testing.T) {
+	middlewaretest.Check(t, lastKnown[float64], middlewaretest.WithResult(1.08))
 }
 
 func TestTenantQuotaIsBalanced(t *testing.T) {
