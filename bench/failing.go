@@ -25,7 +25,7 @@ func failingRows(s shape) []row {
 		{"CircuitBreaker, open", "2x", s, failing(true, breaker)},
 		{"Timeout, a quick error", "2x", s, failing(true, timeLimit)},
 		{"RateLimit, no token", "2x", s, failing(true, spentRate)},
-		{"Bulkhead, full", "2x", s, failing(true, fullBulkhead)},
+		{"Bulkhead, full", "2x", s, failing(true, noPlace)},
 		{"Throttle, refusing most", "2x", s, failing(true, throttle)},
 		{"Fallback, answering", "2x", s, failing(false, fallBack)},
 		{"retry, breaker and timeout, open", "3x", s, failing(true, retryAtOnce, breaker, timeLimit)},
@@ -40,7 +40,7 @@ func spentRate() (executor.Middleware, failsafe.Policy[any]) {
 	return policies.RateLimit(rate.NewLimiter(rate.Every(time.Hour), 1)), ratelimiter.NewBursty[any](1, time.Hour)
 }
 
-func fullBulkhead() (executor.Middleware, failsafe.Policy[any]) {
+func noPlace() (executor.Middleware, failsafe.Policy[any]) {
 	layer, theirs := policies.Bulkhead(1), bulkhead.New[any](1)
 	must(layer.Admit(context.Background(), executor.Job{}))
 	theirs.TryAcquirePermit()

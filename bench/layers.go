@@ -92,6 +92,14 @@ func hook() (executor.Middleware, failsafe.Policy[any]) {
 	return hooks.AfterExecute(func(context.Context, executor.Job, error) {}), fallback.NewWithResult[any](nil)
 }
 
+// emptyAdmission is the engine's share of the cost of a layer that takes and returns a permit.
+func emptyAdmission() (executor.Middleware, failsafe.Policy[any]) {
+	return executor.Middleware{
+		Admit: func(ctx context.Context, _ executor.Job) (context.Context, error) { return ctx, nil },
+		Done:  func(context.Context, executor.Job, executor.Result) {},
+	}, fallback.NewWithResult[any](nil)
+}
+
 // A policyStack is policies, outermost first.
 type policyStack []policy
 

@@ -84,6 +84,7 @@ func sections() []section {
 		{"Middleware, through Do", false, []row{
 			{"1 hook", "", usual, stack(hook)},
 			{"5 hooks", "", usual, stack(hook, hook, hook, hook, hook)},
+			{"an empty Admit and Done", "", usual, stack(emptyAdmission)},
 			{"Retry", "", usual, stack(retry)},
 			{"CircuitBreaker", "", usual, stack(breaker)},
 			{"Timeout", "", usual, stack(timeLimit)},

@@ -179,14 +179,14 @@ func (b *breaker) judge(ctx context.Context, job executor.Job, d *dependency, a 
 		d.hangs.learn(took)
 	}
 	if b.slow > 0 && took > b.slow {
-		telemetry.Event(ctx, "breaker.slow_call", keyAttr(d.key), secondsAttr("threshold", b.slow))
+		telemetry.Event(ctx, "breaker.slow_call", keyAttr(d.key), secondsAttr("threshold_seconds", b.slow))
 		return failure
 	}
 	return success
 }
 
 func circuitOpen(ctx context.Context, key string, wait time.Duration) error {
-	telemetry.Event(ctx, "breaker.refused", keyAttr(key), secondsAttr("retry_after", wait))
+	telemetry.Event(ctx, "breaker.refused", keyAttr(key), secondsAttr("retry_after_seconds", wait))
 	return executor.RetryLater(ErrCircuitOpen, wait)
 }
 

@@ -17,5 +17,5 @@ func mark(ctx context.Context, event string, attrs ...attribute.KeyValue) {
 func keyAttr(key string) attribute.KeyValue { return attribute.String("key", key) }
 
 func secondsAttr(name string, d time.Duration) attribute.KeyValue {
-	return attribute.Float64(name+"_seconds", d.Seconds())
+	return attribute.Float64(name, d.Seconds())
 }

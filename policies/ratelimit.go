@@ -157,7 +157,7 @@ func awaitToken(ctx context.Context, l *rate.Limiter, key string, maxWait time.D
 		reservation.Cancel() // other submitters got in between
 		return rateLimited(ctx, key, wait)
 	}
-	telemetry.Event(ctx, "rate_limit.waiting", keyAttr(key), secondsAttr("delay", wait))
+	telemetry.Event(ctx, "rate_limit.waiting", keyAttr(key), secondsAttr("delay_seconds", wait))
 	err := sleep(ctx, wait, shutdown)
 	if err != nil {
 		reservation.Cancel()

@@ -121,7 +121,7 @@ func (r *retrier) retry(ctx context.Context, job executor.Job, next executor.Han
 		case !r.spend(job):
 			return giveUp(ctx, "budget", err)
 		}
-		telemetry.Event(ctx, "retry", attribute.Int("attempt", attempt), secondsAttr("delay", wait), attribute.String("error", err.Error()))
+		telemetry.Event(ctx, "retry", attribute.Int("attempt", attempt), secondsAttr("delay_seconds", wait), attribute.String("error", err.Error()))
 		if canceled := sleep(ctx, wait, nil); canceled != nil {
 			return giveUp(ctx, "canceled", interrupted(err, canceled))
 		}

@@ -49,7 +49,7 @@ func TimeoutFunc(limitOf func(executor.Job) time.Duration) executor.Middleware {
 			if err == nil || !attempt.timedOut() {
 				return err
 			}
-			telemetry.Event(ctx, "timeout", secondsAttr("limit", limit))
+			telemetry.Event(ctx, "timeout", secondsAttr("limit_seconds", limit))
 			return attempt.explain(job, err)
 		}
 	}}
