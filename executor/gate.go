@@ -108,6 +108,9 @@ func (g *gate) next() *job {
 	}
 	for g.queued.Eligible() > 0 {
 		j := g.queued.Next(g.queued.Sheddable() > 0 && g.growing())
+		if g.shedder.patience > 0 && g.shedIfStale(j) {
+			continue
+		}
 		if j.mode == detached || g.queued.Eligible() == 1 || !g.tooLate(j) {
 			return j
 		}

@@ -107,6 +107,8 @@ func (l *limiter) gateFor(j *job) *gate {
 		l.activate(r)
 	}
 	r.lowest = min(r.lowest, j.ticket.Priority)
+	r.law.Arrive()
+	l.processors.Arrive()
 	if l.processors.Limited() && r.shown == nil && r.underCeiling() {
 		return &l.shared.gate
 	}
@@ -116,7 +118,6 @@ func (l *limiter) gateFor(j *job) *gate {
 func (l *limiter) activate(r *route) {
 	now := l.s.e.now()
 	if l.tick.ringBy(now+lawTick, now); r != &l.overflow {
-		r.law.Resume(now)
 		r.lowest = math.MaxInt
 		l.active.PushBack(r, &r.activeNode)
 	}
@@ -128,6 +129,7 @@ func (l *limiter) started(rec *record) (timed bool) {
 	l.inFlight++
 	r.inFlight++
 	l.count(r, 1)
+	l.processors.Start()
 	rec.sample = r.law.Start(r.working, rec.job.ticket.Tenant)
 	return rec.sample.Timed()
 }
@@ -263,7 +265,7 @@ func (e *Executor) askLaws() {
 }
 
 func (l *limiter) reviewProcessors(now instant, lag time.Duration, procs int) []Event {
-	l.processors.Tick(now, lag, procs, l.shared.load(now, l.working))
+	l.processors.Tick(now, lag, procs, limit.Load{Working: l.working, Waiting: l.waitedAt.Len()})
 	if l.sized {
 		l.processors = limit.Processors{}
 	}
@@ -279,25 +281,20 @@ func (l *limiter) reviewRoutes(now instant, events []Event) []Event {
 		}
 	}
 	for r := range l.active.All {
-		load := r.load(now, r.working)
-		load.Favoured, load.ShortOfProcessors = r.lowest > lowest && r.lowest != math.MaxInt, l.processors.Strained()
-		busy := r.law.Tick(now, time.Duration(l.s.e.epoch.UnixNano())+now, load)
+		load := limit.Load{
+			Working: r.working, Waiting: r.gate.queued.Eligible() + r.gate.blocked.Eligible(),
+			Favoured: r.lowest > lowest && r.lowest != math.MaxInt, ShortOfProcessors: l.processors.Strained(),
+		}
+		busy := r.law.Tick(time.Duration(l.s.e.epoch.UnixNano())+now, load)
 		if l.sized {
 			r.law, busy = limit.Law{}, false
 		}
 		events = r.show(events, ConcurrencyLimit{Job: r.name, Value: r.law.Limit(), Reason: "congested"})
+		r.gate.shedder.patience = r.law.Patience()
 		if r.limit = cmp.Or(r.law.Limit(), math.MaxInt); !busy {
 			r.usedAt = now
 			l.active.Remove(&r.activeNode)
 		}
 	}
 	return events
-}
-
-func (r *route) load(now instant, working int) limit.Load {
-	g := &r.gate
-	return limit.Load{
-		Working: working, Waiting: g.queued.Eligible() + g.blocked.Eligible(),
-		Overloaded: g.shedder.trend.Growing(now, r.held),
-	}
 }

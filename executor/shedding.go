@@ -18,8 +18,9 @@ const (
 
 // A shedder is a gate's view of its Sheddable jobs.
 type shedder struct {
-	trend   queue.Trend
-	checkAt instant
+	trend    queue.Trend
+	checkAt  instant
+	patience time.Duration // in lasting overload, a job that has waited longer is not started; 0 if unknown
 }
 
 // growing says whether Sheddable jobs are now served newest first.
@@ -55,6 +56,18 @@ func (g *gate) shedOverdue() {
 		}
 	}
 	g.s.review.ringBy(sh.checkAt, now)
+}
+
+// shedIfStale sheds j, whose turn has come, if it has waited too long in lasting overload. A fresher
+// job is about to arrive, which will be answered sooner.
+func (g *gate) shedIfStale(j *job) bool {
+	sh, now := &g.shedder, g.s.e.now()
+	if !sh.trend.Overloaded(now, g.issuer.issued()) || !g.queued.Stale(j, now-sh.patience) {
+		return false
+	}
+	g.s.dismiss(j, Dropped, g.s.e.errShed)
+	sh.trend.Shed(now)
+	return true
 }
 
 // displaceFor queues j in the place of a Sheddable job, if one must give way to it.

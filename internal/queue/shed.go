@@ -48,3 +48,10 @@ func (c *Class[T]) Overdue(now, maxWait time.Duration, whileStuck bool) (overdue
 	}
 	return overdue, next
 }
+
+// Stale reports whether item is Sheddable, came before the given time, and belongs to the tenant
+// that would be the first to give way.
+func (c *Class[T]) Stale(item T, before time.Duration) bool {
+	t := item.Ticket()
+	return t != nil && t.Sheddable && t.since < before && c.shedding.Top().shedding.Top() == t.queue
+}

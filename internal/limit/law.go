@@ -1,0 +1,153 @@
+// Package limit finds how many jobs should run at once. It has no lock and no clock: its user
+// guards it, counts jobs into it, and says what time it is. docs/overload.md explains the laws.
+//
+// A [Law] watches the jobs of one name, and sets no limit until they pile up while no more of them
+// end (watch.go). It then allows the work that the dependency really does, and a little more
+// (steer.go). That is throughput times unloaded latency, which it measures now and then by allowing
+// less for a moment (probe.go). [Processors] is the one limit over all names.
+package limit
+
+import (
+	"math"
+	"time"
+)
+
+// An Ending is what a job's end shows about its dependency.
+type Ending uint8
+
+// The endings.
+const (
+	Inconclusive Ending = iota
+	Completed
+	Failed
+	GivenUp // it timed out, or its caller left
+)
+
+// A Sample goes with a job from its start to its end.
+type Sample struct {
+	working int32
+	epoch   uint16
+	class   uint8
+	timed   bool
+}
+
+// Timed reports whether End must be told how long the job took.
+func (s Sample) Timed() bool { return s.timed }
+
+// Load is the state of a law's jobs at a tick.
+type Load struct {
+	Working, Waiting int
+	// Favoured says that jobs of a lower priority are being limited, perhaps for the same dependency.
+	Favoured bool
+	// ShortOfProcessors says that latency is no evidence about the dependency just now.
+	ShortOfProcessors bool
+}
+
+// seconds is a time or a duration.
+type seconds = float64
+
+// A Law limits jobs that share a dependency. The zero value has no limit.
+type Law struct {
+	limit          float64 // 0 for none
+	floor, ceiling float64 // 0 unless the limit is never lifted
+
+	baseline baseline
+	window   window
+	epoch    uint16 // jobs that started in an earlier one are not sampled
+	starts   int    // since the last tick
+	arrivals int    // likewise
+	watcher  watcher
+	steering steering
+	probe    probe
+}
+
+// Between returns a law whose limit starts at floor, stays within the bounds and is never lifted.
+func Between(floor, ceiling int) Law {
+	l := Law{floor: float64(floor), ceiling: float64(ceiling)}
+	l.probe = probe{phase: enrolling, resume: l.floor, unsure: true}
+	l.limit = l.floor
+	return l
+}
+
+// Limit returns 0 if there is none.
+func (l *Law) Limit() int { return int(l.limit) }
+
+// Unloaded returns how long jobs take when nothing is crowded, or 0 if that is not known.
+func (l *Law) Unloaded() time.Duration { return duration(l.baseline.overall.mean) }
+
+// Patience is how long a job may wait for the limit in overload and still be worth starting. It is 0
+// if that is not known.
+func (l *Law) Patience() time.Duration { return duration(l.steering.patience) }
+
+// Arrive counts a job that wants to start.
+func (l *Law) Arrive() { l.arrivals++ }
+
+// Up to timedPerTick jobs are all timed, and then one in timedShare.
+const timedPerTick, timedShare = 48, 16
+
+// Start counts a job that starts, and makes working in all.
+func (l *Law) Start(working int, tenant string) Sample {
+	l.starts++
+	if l.starts > timedPerTick && l.starts%timedShare != 0 {
+		return Sample{}
+	}
+	if l.probe.phase == enrolling {
+		l.probe.enrolled++
+	}
+	return Sample{working: int32(working), epoch: l.epoch, class: l.baseline.classOf(tenant), timed: true}
+}
+
+// End counts a job that has ended. took leaves out the time that it spent waiting for its client.
+func (l *Law) End(s Sample, took time.Duration, how Ending) {
+	w := &l.window
+	// A caller that would not wait as long as such jobs take is no evidence.
+	if how == GivenUp && s.timed && took.Seconds() < 2*l.baseline.overall.mean {
+		how = Inconclusive
+	}
+	w.endings[how]++
+	switch {
+	case !s.timed:
+	case l.probe.phase >= enrolling && s.epoch == l.probe.epoch:
+		if l.probe.ended++; how == Completed {
+			l.probe.cohort.add(s, took.Seconds())
+		}
+	case how == Completed && s.epoch == l.epoch:
+		w.latency.add(s, took.Seconds())
+	}
+}
+
+// Tick lets the law act. It should be called every few tens of milliseconds for as long as it
+// returns true, and again from the next arrival or ending. now is the time since the Unix epoch, by
+// which the laws of different processes keep step.
+func (l *Law) Tick(now time.Duration, load Load) (again bool) {
+	t, w := now.Seconds(), &l.window
+	if w.began == 0 {
+		w.began = t
+	}
+	busy := l.arrivals+l.starts > 0
+	w.started += l.starts
+	w.wanted = w.wanted || load.Waiting > 0
+	l.steering.unserved += l.arrivals - l.starts
+	l.steering.arrivals += l.arrivals
+	l.arrivals, l.starts = 0, 0
+	switch {
+	case l.limit == 0:
+		l.watch(t, load)
+	case l.probe.phase != notProbing:
+		l.advanceProbe(t, load)
+	default:
+		l.steer(t, load)
+	}
+	return busy || l.limit > 0
+}
+
+func (l *Law) setLimit(limit float64) {
+	if l.limit = max(limit, l.floor, 1); l.ceiling > 0 {
+		l.limit = min(l.limit, l.ceiling)
+	}
+}
+
+// restart begins a window.
+func (l *Law) restart(now seconds) { l.window = window{began: now} }
+
+func duration(s seconds) time.Duration { return time.Duration(math.Round(s * float64(time.Second))) }
