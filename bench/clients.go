@@ -4,13 +4,17 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/failsafe-go/failsafe-go/failsafegrpc"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"github.com/failsafe-go/failsafe-go/timeout"
 	"google.golang.org/grpc"
 
+	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/grpcexec"
 	"github.com/penstock-go/penstock/httpexec"
+	"github.com/penstock-go/penstock/policies"
 )
 
 // answerAtOnce stands in for the network, so that only the wrapper is timed.
@@ -29,13 +33,26 @@ func (answerWithBody) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusNoContent, Body: io.NopCloser(http.NoBody)}, nil
 }
 
+func callTransport(w *workload, t http.RoundTripper) runner {
+	return roundTrips(w, t, "http://127.0.0.1")
+}
+
 func httpClients(base http.RoundTripper) []contender {
-	return wrappers(
-		func(w *workload, t http.RoundTripper) runner { return roundTrips(w, t, "http://127.0.0.1") },
+	return wrappers(callTransport,
 		func(w *workload) http.RoundTripper { return httpexec.Transport(w.unsized(), base) },
 		func(w *workload) http.RoundTripper { return failsafehttp.NewRoundTripper(base, httpBulkhead(w)) }, //nolint:bodyclose // a policy's type, not a response
 		base)
 }
+
+// timedHTTPClients can both cancel a request, for which each must give it a context of its own.
+var timedHTTPClients = wrappers[http.RoundTripper](callTransport,
+	func(w *workload) http.RoundTripper {
+		return httpexec.Transport(w.unsized(executor.WithMiddleware(policies.Timeout(time.Minute))), answerWithBody{})
+	},
+	func(w *workload) http.RoundTripper {
+		return failsafehttp.NewRoundTripper(answerWithBody{}, httpBulkhead(w), timeout.New[*http.Response](time.Minute)) //nolint:bodyclose // a policy's type, not a response
+	},
+	answerWithBody{})
 
 func invokeAtOnce(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error {
 	return nil

@@ -114,6 +114,7 @@ func sections() []section {
 			{"HTTP middleware, refusing", "2x", usual, httpRefusals},
 			{"HTTP transport", "1.5x", usual, httpClients(answerAtOnce{})},
 			{"HTTP transport, cancellable and with a body", "", usual, httpClients(answerWithBody{})},
+			{"HTTP transport, the same under a timeout", "", usual, timedHTTPClients},
 			{"gRPC server interceptor", "2x", usual, grpcServers(callInterceptor)},
 			{"gRPC server interceptor, refusing", "2x", usual, grpcRefusals},
 			{"gRPC client interceptor", "2x", usual, grpcClients},

@@ -55,9 +55,9 @@ func (w *workload) executor(opts ...executor.Option) *executor.Executor {
 	return e
 }
 
-// unsized returns a pool with no size and no options.
-func (w *workload) unsized() *executor.Executor {
-	e := must(executor.New())
+// unsized returns a pool with no size.
+func (w *workload) unsized(opts ...executor.Option) *executor.Executor {
+	e := must(executor.New(opts...))
 	w.onClose(func() { check(e.Close()) })
 	return e
 }

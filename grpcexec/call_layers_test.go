@@ -30,7 +30,9 @@ func TestFallbackAnswersAFailedOrRefusedCall(t *testing.T) {
 func TestAnswerThatIsNotTheCallsReplyIsAnError(t *testing.T) {
 	err := unary.expect(t, callThrough(t, check.NewPool(t, check.Answering[proto.Message](&pb.Empty{})), unreachable(t)), codes.Internal)
 	check.Equal(t, "names the type: "+err.Error(), strings.Contains(err.Error(), "Empty"), true)
-	_ = unary.expect(t, callThrough(t, check.NewPool(t, check.Answering[proto.Message](nil)), unreachable(t)), codes.Internal)
+	for _, none := range []proto.Message{nil, (*pb.SimpleResponse)(nil)} {
+		_ = unary.expect(t, callThrough(t, check.NewPool(t, check.Answering(none)), unreachable(t)), codes.Internal)
+	}
 	_ = unary.expect(t, callThrough(t, check.NewPool(t, check.FallingBack[proto.Message](nil)), returning(status.Error(codes.DataLoss, ""))), codes.DataLoss)
 }
 

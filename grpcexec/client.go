@@ -106,6 +106,9 @@ func (c *invocation) valueOf(err error) proto.Message {
 
 // fill gives the caller a layer's answer.
 func fill(reply any, answer proto.Message) error {
+	if !answer.ProtoReflect().IsValid() {
+		return status.Error(codes.Internal, "grpcexec: "+adapter.ErrNoAnswer.Error())
+	}
 	if message, ok := reply.(proto.Message); ok && message.ProtoReflect().Descriptor() == answer.ProtoReflect().Descriptor() {
 		if message != answer {
 			proto.Reset(message)

@@ -97,7 +97,10 @@ func failureOf(response *http.Response) error {
 	if after, ok := retryAfter(response.Header); ok {
 		err = executor.RetryLater(err, after)
 	}
-	if code == http.StatusNotImplemented || code == http.StatusHTTPVersionNotSupported || discouraged(response) {
+	switch {
+	case code == http.StatusNotImplemented, code == http.StatusHTTPVersionNotSupported:
+		return adapter.CallersFault(err)
+	case discouraged(response):
 		return executor.Permanent(err)
 	}
 	return err

@@ -93,6 +93,14 @@ func TestUnsendableRequestIsTriedOnceAndIsTheCallersFault(t *testing.T) {
 	}
 }
 
+func TestRequestForWhatAHostDoesNotImplementOpensNoBreaker(t *testing.T) {
+	for _, status := range []int{501, 505} {
+		s := http1.serve(t, replying(status)).through(check.NewPool(t, check.HairTrigger()))
+		s.expect("BREW /", status)
+		s.expect("BREW /", status)
+	}
+}
+
 func TestBadCertificateIsNotRetried(t *testing.T) {
 	for name, ours := range map[string]bool{"the host's": false, "ours": true} {
 		t.Run(name, func(t *testing.T) {

@@ -21,12 +21,13 @@ import (
 //
 // A retrying layer may repeat a request only if it is idempotent (see [WithIdempotent]) and has no
 // body or a GetBody; other jobs are Once. The layer is told the response's Retry-After. It does not
-// repeat a request after 501, 505 or a bad certificate. A failure that may be retried is read into
+// repeat a request after a bad certificate. A failure that may be retried is read into
 // memory, for at most 256 KiB and 100 ms, so that its connection is free during the backoff. The last
 // response is returned whole, whatever its status.
 //
-// A request that net/http will not send, or whose own body fails or stalls, is not retried and is
-// not held against the host. Nor is the host blamed when this machine has no socket left.
+// A request that net/http will not send, whose own body fails, or that gets 501 or 505, is not retried
+// and is not held against the host. Nor is the host blamed for a request whose own body stalls, or
+// when this machine has no socket left.
 //
 // The job's result is an *http.Response, so a layer such as policies.Fallback can supply one. A body
 // can be read only once: a layer that keeps responses must give each caller a new one.
