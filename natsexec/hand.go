@@ -24,6 +24,7 @@ type hand struct {
 	handBack  func(*nats.Msg, time.Duration)
 	freed     chan struct{} // signalled when there may be room
 	outside   atomic.Int64  // the messages that the executor has not been given yet
+	sized     atomic.Bool   // whether the pool has a size; asking for each job would take its lock
 	running   sync.WaitGroup
 
 	mu                     sync.Mutex

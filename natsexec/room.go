@@ -26,11 +26,11 @@ func (h *hand) makeRoom() int {
 	}
 	outside := int(h.outside.Load()) // before Stats, so that a job on its way in is not missed
 	stats, limits, now := h.e.Stats(), h.e.Limits(), time.Now()
-	sized := h.e.Sized()
+	h.sized.Store(h.e.Sized())
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	used := len(h.runners) + len(h.backlog)
-	if sized {
+	if h.sized.Load() {
 		h.maxRunners = workers(stats, limits, now.After(h.noGrowUntil)) + stats.Parked
 		used = max(used, outside+stats.Active+stats.Queued+stats.Blocked)
 	} else { // Stats also counts calls of Do, which take no Worker from these jobs

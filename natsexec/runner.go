@@ -105,7 +105,7 @@ func (r *runner) attempt(ctx context.Context) error {
 	}
 	m := r.message
 	opts := [...]executor.TaskOption{r.route.named, executor.Priority(m.Priority), executor.Tenant(m.Tenant), executor.Payload(m)}
-	if r.e.Sized() {
+	if r.hand.sized.Load() {
 		return r.e.Do(ctx, r.task, opts[:]...)
 	}
 	// Do would start at once. The pool's Workers are what keeps all its consumers to GOMAXPROCS.

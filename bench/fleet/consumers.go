@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -62,7 +63,11 @@ func consumeWithNatsexec(ctx context.Context, js jetstream.JetStream, workers in
 	if err != nil {
 		return err
 	}
-	e, err := executor.New(executor.Fixed(workers))
+	var size []executor.Option
+	if workers != noSize {
+		size = append(size, executor.Fixed(workers))
+	}
+	e, err := executor.New(size...)
 	if err != nil {
 		return err
 	}
@@ -84,7 +89,7 @@ func consumeByHand(ctx context.Context, js jetstream.JetStream, workers int, job
 	}
 	messages := make(chan jetstream.Msg, 256)
 	var pool sync.WaitGroup
-	for range workers {
+	for range cmp.Or(workers, runtime.GOMAXPROCS(0)) {
 		pool.Go(func() {
 			for msg := range messages {
 				job(msg.Data())

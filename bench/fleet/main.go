@@ -18,7 +18,13 @@ type workload struct {
 	sleep         time.Duration
 }
 
+// noSize is the workers of a default pool, which runs GOMAXPROCS jobs at once.
+const noSize = 0
+
 func (w workload) String() string {
+	if w.workers == noSize {
+		return fmt.Sprintf("%d jobs that sleep %v, on a pool with no size", w.jobs, w.sleep)
+	}
 	return fmt.Sprintf("%d jobs that sleep %v, %d at once in a process", w.jobs, w.sleep, w.workers)
 }
 
@@ -65,6 +71,7 @@ func run(rounds int) error {
 		teams []team
 	}{
 		{workload{jobs: 80_000, workers: 16}, rivals},
+		{workload{jobs: 80_000, workers: noSize}, rivals},
 		{workload{jobs: 6_000, workers: 16, sleep: time.Millisecond}, rivals},
 		{workload{jobs: 960, workers: 16, sleep: 20 * time.Millisecond}, []team{{penstock, 1}, {penstock, 2}, {penstock, 3}}},
 	} {
