@@ -25,8 +25,7 @@ func (c *incoming) newExchange(task context.Context) *exchange {
 	x := new(exchange)
 	x.request = *c.r.WithContext(task)
 	w := &x.writer
-	w.ResponseWriter, w.task, w.request = c.w, task, c.r.Context()
-	w.failure, w.http1 = c.failure, c.r.ProtoMajor == 1
+	w.ResponseWriter, w.task, w.outer, w.failure = c.w, task, c.r, c.failure
 	if c.r.Body != nil && c.r.Body != http.NoBody {
 		w.body = &requestBody{source: c.r.Body, link: w.linked()}
 		if c.ahead != nil && c.ahead.stop() {

@@ -21,8 +21,9 @@ const (
 // request's way through the executor.
 type writer struct {
 	http.ResponseWriter
-	task, request context.Context
-	failure       func(status int) bool
+	task    context.Context
+	outer   *http.Request
+	failure func(status int) bool
 
 	status    int // 0 until the handler has given one
 	unflushed int // bytes written since the last Flush
@@ -34,8 +35,8 @@ type writer struct {
 	held        *heldResponse
 	outerHeader http.Header
 
-	http1, headerSaved bool
-	broken             bool // a write failed through the client's fault
+	headerSaved bool
+	broken      bool // a write failed through the client's fault
 }
 
 // expose returns w as the handler gets it: an http.Hijacker only if the connection can be hijacked.
@@ -48,7 +49,7 @@ func (w *writer) expose() http.ResponseWriter {
 
 func (w *writer) linked() *adapter.Link {
 	if w.link == nil {
-		w.link = adapter.NewLink(w.task, w.request, w.interrupt)
+		w.link = adapter.NewLink(w.task, w.outer.Context(), w.interrupt)
 	}
 	return w.link
 }
@@ -122,7 +123,7 @@ func (w *writer) WriteHeader(status int) {
 
 func (w *writer) writeErrorHeader() {
 	discourageRetry(w.task, w.ResponseWriter, w.status)
-	if w.http1 && w.exceededLimit() {
+	if w.outer.ProtoMajor == 1 && w.exceededLimit() {
 		w.Header().Set("Connection", "close")
 		closeAfterReply(w.ResponseWriter)
 	}
