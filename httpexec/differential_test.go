@@ -55,6 +55,9 @@ func improvise(told chan<- string) http.HandlerFunc {
 			func() { note(r.ParseForm(), len(r.PostForm)) },
 		)()
 
+		if r.ProtoMajor == 2 && r.Method == http.MethodHead {
+			note = func(...any) {} // the header ends the stream, and net/http's writes race with that
+		}
 		for range random.IntN(7) {
 			pick(random,
 				func() { w.Header().Add(pick(random, "Etag", "X-Outer", "Sum"), strconv.Itoa(random.IntN(9))) },
