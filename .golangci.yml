@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [jaeger, release]
+  build-tags: [jaeger, prometheus, release]
 linters:
   default: standard
   enable:

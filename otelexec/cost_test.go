@@ -2,6 +2,7 @@ package otelexec_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -55,5 +56,30 @@ func callsByHand(t *testing.T, tracer trace.Tracer, meter metric.Meter) func() {
 			span.SetAttributes(attrs...)
 			span.End()
 		}
+	}
+}
+
+func TestATracedTaskThatResubmitsItselfKeepsNoAncestors(t *testing.T) {
+	const rounds = 20_000
+	r := newRig(t)
+	r.tracers = sdktrace.NewTracerProvider() // the rig's own keeps every span
+	e := newPool(t, r.layer())
+	round, heap := 0, make(chan int64, 2)
+	var task executor.Task
+	task = func(ctx context.Context) error {
+		if round++; round == 100 || round == rounds {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			heap <- int64(stats.HeapAlloc)
+		}
+		if round == rounds {
+			return ctx.Err()
+		}
+		return e.Execute(ctx, task)
+	}
+	must(t, e.Execute(t.Context(), task))
+	if before, after := <-heap, <-heap; after-before > 50*rounds {
+		t.Errorf("%d bytes are kept each round", (after-before)/rounds)
 	}
 }
