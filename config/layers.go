@@ -30,19 +30,10 @@ func (p *Pool) priorities() executor.Middleware {
 // policies returns one layer of each kind, in the recommended order. They last as long as the pool
 // and look up their numbers for each job, which is why a change of settings keeps their state.
 func (p *Pool) policies() []executor.Middleware {
-	tenantRate := policies.RateLimitFunc(func(job executor.Job) (rate.Limit, int) {
-		r := p.ofTenant(job.Tenant)
-		return r.rate, r.burst
-	}, policies.WithKey(policies.ByTenant))
-	tenantBulkhead := policies.BulkheadFunc(func(job executor.Job) int { return p.ofTenant(job.Tenant).bulkhead },
-		policies.WithKey(policies.ByTenant))
-	tenantRate.Name, tenantBulkhead.Name = "tenant_rate_limit", "tenant_bulkhead"
-
-	nameRate := policies.RateLimitFunc(func(job executor.Job) (rate.Limit, int) {
-		r := p.ofName(job.Name)
-		return r.rate, r.burst
-	}, policies.WithKey(policies.ByName))
-	nameBulkhead := policies.BulkheadFunc(func(job executor.Job) int { return p.ofName(job.Name).bulkhead })
+	ofTenant := func(job executor.Job) *rule { return p.ofTenant(job.Tenant) }
+	ofName := func(job executor.Job) *rule { return p.ofName(job.Name) }
+	tenantRate, tenantBulkhead := quotas("tenant_", policies.ByTenant, ofTenant)
+	nameRate, nameBulkhead := quotas("", policies.ByName, ofName)
 
 	breaker := policies.CircuitBreaker(breakerTimes,
 		policies.WithFailureRateFunc(func(name string) (float64, int) {
@@ -50,23 +41,30 @@ func (p *Pool) policies() []executor.Middleware {
 			return r.failureRate, r.minCalls
 		}),
 		policies.WithForce(func(name string) policies.Force { return p.ofName(name).force }))
+	breaker.If = func(job executor.Job) bool { return ofName(job).failureRate > 0 }
 
-	// A tenant's limits come first, so that its excess uses up nothing that tenants share. Their
-	// conditions ignore the job's tenant, which a layer further out may not have set yet.
 	return []executor.Middleware{
-		when(oncePerRequest(tenantRate), func(executor.Job) bool { return p.rules.Load().tenants.anyRate }),
-		when(tenantBulkhead, func(executor.Job) bool { return p.rules.Load().tenants.anyBulkhead }),
-		when(nameRate, func(job executor.Job) bool { return p.ofName(job.Name).rate != rate.Inf }),
-		when(nameBulkhead, func(job executor.Job) bool { return p.ofName(job.Name).bulkhead > 0 }),
-		policies.RetryFunc(func(job executor.Job) int { return p.ofName(job.Name).attempts }),
-		when(breaker, func(job executor.Job) bool { return p.ofName(job.Name).failureRate > 0 }),
-		policies.TimeoutFunc(func(job executor.Job) time.Duration { return p.ofName(job.Name).timeout }),
+		oncePerRequest(tenantRate), tenantBulkhead, // first, so that one tenant's excess uses up nothing shared
+		nameRate, nameBulkhead,
+		policies.RetryFunc(func(job executor.Job) int { return ofName(job).attempts }),
+		breaker,
+		policies.TimeoutFunc(func(job executor.Job) time.Duration { return ofName(job).timeout }),
 	}
 }
 
-func when(layer executor.Middleware, applies func(executor.Job) bool) executor.Middleware {
-	layer.If = applies
-	return layer
+// quotas returns a rate limit and a bulkhead for each key, whose names start with prefix.
+func quotas(prefix string, key func(executor.Job) string, ruleOf func(executor.Job) *rule) (rateLimit, bulkhead executor.Middleware) {
+	rateLimit = policies.RateLimitFunc(func(job executor.Job) (rate.Limit, int) {
+		r := ruleOf(job)
+		return r.rate, r.burst
+	}, policies.WithKey(key))
+	rateLimit.If = func(job executor.Job) bool { return ruleOf(job).rate != rate.Inf }
+
+	bulkhead = policies.BulkheadFunc(func(job executor.Job) int { return ruleOf(job).bulkhead }, policies.WithKey(key))
+	bulkhead.If = func(job executor.Job) bool { return ruleOf(job).bulkhead > 0 }
+
+	rateLimit.Name, bulkhead.Name = prefix+rateLimit.Name, prefix+bulkhead.Name
+	return rateLimit, bulkhead
 }
 
 // oncePerRequest makes a rate limit let past the jobs that a task submits to its own pool. They

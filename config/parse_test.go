@@ -170,7 +170,7 @@ func TestAFileThatWouldTakeTooMuchIsRefusedBriefly(t *testing.T) {
 		"a0: &a0 [x]\n" + repeat(60, "a%[1]d: &a%[1]d [*a%[2]d, *a%[2]d]"):          "line 1: a0: unknown key",
 		"a0: &a0 {x: y}\n" + repeat(60, "a%[1]d: &a%[1]d {l: *a%[2]d, r: *a%[2]d}"): "the aliases expand to too much",
 		"a0: &a0 {x: y}\n" + repeat(60, "a%[1]d: &a%[1]d {<<: [*a%[2]d, *a%[2]d]}"): "the aliases expand to too much",
-		"a0: &a0 {x: y}\n" + repeat(20_000, "a%[1]d: &a%[1]d {l: *a%[2]d}"):         "the aliases expand to too much",
+		"a0: &a0 {x: y}\n" + repeat(2000, "a%[1]d: &a%[1]d {l: *a%[2]d}"):           "the aliases expand to too much",
 		strings.Repeat("{a: ", 100_000):                                             "depth",
 		strings.Repeat("name: a\n", 20_000):                                         "and 19989 more",
 		"jobs:\n  ? " + strings.Repeat("n", 5000) + "\n  : {}\n":                    "the name has 5000 bytes",

@@ -57,17 +57,14 @@ func valueOf[T any](setting *T) (value T) {
 
 // A table holds the rules of all job names, or of all tenants.
 type table struct {
-	listed               map[string]*rule
-	others               *rule
-	anyRate, anyBulkhead bool // some rule has a rate, or a bulkhead
+	listed map[string]*rule
+	others *rule
 }
 
 func newTable(entries map[string]Job) table {
 	t := table{listed: make(map[string]*rule, len(entries)), others: newRule(entries[everyOther])}
 	for key, entry := range entries {
-		r := newRule(entry.over(entries[everyOther]))
-		t.listed[key] = r
-		t.anyRate, t.anyBulkhead = t.anyRate || r.rate != rate.Inf, t.anyBulkhead || r.bulkhead > 0
+		t.listed[key] = newRule(entry.over(entries[everyOther]))
 	}
 	return t
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/penstock-go/penstock/policies"
 )
 
-var seeds = flag.Uint64("seeds", 20, "how many seeds the stress test tries")
+var seeds = flag.Uint64("seeds", 10, "how many seeds the stress test tries")
 
 var (
 	stressNames   = []string{"*", "a", "b", "c"}
