@@ -1,62 +1,66 @@
-// Service is a small web shop that runs its handlers on Penstock.
+// Service is a small web shop that runs on one Penstock pool, set up by a file.
 //
 //	go run ./examples/service          take the shop through good times and bad, then stop
-//	go run ./examples/service -serve   only serve, until Ctrl-C or SIGTERM
+//	go run ./examples/service -serve   serve until Ctrl-C or SIGTERM; SIGHUP reloads the settings
 //
 // It needs nothing else running, and sends nothing anywhere. To see its traces in Jaeger, set
 // OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318.
 //
-// Start reading at service.go, which is all that a real service would need.
+// Start reading at settings.yaml and service.go, which are all that a real service would need.
 package main
 
 import (
 	"context"
-	"errors"
+	_ "embed"
 	"flag"
-	"fmt"
 	"log"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 )
 
+//go:embed settings.yaml
+var builtInSettings []byte
+
 func main() {
 	addr := flag.String("addr", "127.0.0.1:0", "`host:port` to listen on; port 0 picks a free one")
+	path := flag.String("settings", "", "the settings `file`; by default, a temporary copy of settings.yaml")
 	serveOnly := flag.Bool("serve", false, "skip the tour, and serve until Ctrl-C or SIGTERM")
 	flag.Parse()
 	log.SetFlags(0)
 	if flag.NArg() > 0 {
-		log.Fatalf("unexpected argument %q: the flags are -serve and -addr", flag.Arg(0))
+		log.Fatalf("unexpected argument %q: the flags are -serve, -addr and -settings", flag.Arg(0))
 	}
-
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C kills the process
-
-	listener, err := net.Listen("tcp", *addr)
-	if err != nil {
-		log.Fatal(err)
-	}
-	if *serveOnly {
-		err = serve(ctx, listener)
-	} else {
-		err = tour(ctx, listener, &http.Transport{MaxIdleConnsPerHost: 256}, os.Stdout)
-	}
-	if err != nil {
+	if err := run(*addr, *path, *serveOnly); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serve(ctx context.Context, listener net.Listener) error {
-	s, err := start(ctx, listener, os.Stdout)
+func run(addr, path string, serveOnly bool) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C kills the process
+
+	if path == "" {
+		folder, err := os.MkdirTemp("", "shop")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(folder)
+		path = filepath.Join(folder, "settings.yaml")
+		if err := os.WriteFile(path, builtInSettings, 0o600); err != nil {
+			return err
+		}
+	}
+	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nTry\n  curl %[1]s/products/7\n  curl %[1]s/orders -d product=7\n\n", s.url)
-	select {
-	case <-ctx.Done():
-	case err = <-s.serveErr:
+	d := &demo{path: path, listener: listener, transport: &http.Transport{MaxIdleConnsPerHost: 1024}, out: os.Stdout}
+	if serveOnly {
+		return d.host(ctx)
 	}
-	return errors.Join(err, s.stop())
+	return d.tour(ctx)
 }

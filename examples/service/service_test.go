@@ -7,23 +7,39 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/internal/jaegertest"
 )
 
-func startOnLoopback(t *testing.T) *service {
+// startOnLoopback serves the shop, with the routes of -serve, until the test ends.
+func startOnLoopback(t *testing.T) *demo {
 	t.Helper()
 	jaegertest.ClearEnv(t)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	s, err := start(t.Context(), listener, io.Discard)
-	check(t, err)
-	t.Cleanup(func() { check(t, s.stop()) })
-	return s
+	d := &demo{path: "settings.yaml", listener: listener, transport: new(http.Transport), out: io.Discard}
+	opened, stopped := make(chan struct{}), make(chan error, 1)
+	go func() {
+		stopped <- d.open(t.Context(), func() error {
+			d.offerIncidents(t.Context())
+			close(opened)
+			return d.serve(t.Context(), listener)
+		})
+	}()
+	select {
+	case <-opened:
+	case err := <-stopped:
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { check(t, <-stopped) })
+	return d
 }
 
 func TestEachRouteAnswers(t *testing.T) {
@@ -38,29 +54,94 @@ func TestEachRouteAnswers(t *testing.T) {
 		{"/orders", "product=7", 200, "order 1 placed for product 7"},
 		{"/orders", "product=seven", 400, "must be a number"},
 		{"/orders", "product=" + strings.Repeat("7", 5000), 400, "too large"},
+		{"/orders", "product=7&card=expired", 402, "declined"},
+		{"/report", "", 200, "1 orders so far"},
 		{"/debug/executors", "", 200, "<!doctype html>"},
-		{"/debug/executors/?format=json", "", 200, `"name": "mail"`},
+		{"/debug/executors/?format=json", "", 200, `"api"`},
+		{"/", "", 200, "/cause/overload"},
 	} {
-		if status, body := request(t, s.url+c.path, c.form); status != c.status || !strings.Contains(body, c.body) {
+		if status, body := request(t, s.url()+c.path, c.form); status != c.status || !strings.Contains(body, c.body) {
 			t.Errorf("%s: got %d %.80q, want %d %q", c.path, status, body, c.status, c.body)
 		}
 	}
 }
 
+func TestOneCustomersBadCardStopsNobodyElse(t *testing.T) {
+	s := startOnLoopback(t)
+	for range 10 {
+		request(t, s.url()+"/orders", "product=7&card=expired")
+	}
+	if status, body := request(t, s.url()+"/orders", orderForm); status != http.StatusOK {
+		t.Errorf("got %d %s", status, body)
+	}
+}
+
+func TestAVisitorCanCauseEachIncident(t *testing.T) {
+	for incident, happened := range map[string]func(*demo) bool{
+		"overload": func(d *demo) bool { return len(d.pool.ConcurrencyLimits()) > 0 },
+		"outage":   func(d *demo) bool { return d.pool.Stats().Rejected > 0 },
+		"hang":     func(d *demo) bool { return d.shop.reportsHang.Load() && d.pool.Stats().Active > 0 },
+	} {
+		t.Run(incident, func(t *testing.T) {
+			d := startOnLoopback(t)
+			for _, want := range []int{http.StatusAccepted, http.StatusConflict} {
+				if status, body := request(t, d.url()+"/cause/"+incident, "now"); status != want {
+					t.Fatalf("got %d %s, want %d", status, body, want)
+				}
+			}
+			for giveUp := time.Now().Add(incidentLength); !happened(d); time.Sleep(10 * time.Millisecond) {
+				if time.Now().After(giveUp) {
+					t.Fatal("nothing came of it")
+				}
+			}
+		})
+	}
+}
+
+func TestSIGHUPAppliesAGoodFileAndRefusesABadOne(t *testing.T) {
+	jaegertest.ClearEnv(t)
+	path := filepath.Join(t.TempDir(), "settings.yaml")
+	check(t, os.WriteFile(path, builtInSettings, 0o600))
+	p := launch(t, "-serve", "-settings", path)
+
+	for _, step := range []struct {
+		file, event string
+		status      int
+	}{
+		{"jobs: {charge card: {breaker: {force: open}}}", `breaker.force: set to open`, http.StatusServiceUnavailable},
+		{"jobs:\n  charge card: {timeout: 5}", `line 2: jobs."charge card".timeout`, http.StatusServiceUnavailable},
+		{string(builtInSettings), `breaker.force: open removed`, http.StatusOK},
+	} {
+		check(t, os.WriteFile(path, []byte(step.file), 0o600))
+		check(t, p.cmd.Process.Signal(syscall.SIGHUP))
+		var line string
+		for !strings.Contains(line, "> settings.") {
+			var err error
+			line, err = p.stdout.ReadString('\n')
+			check(t, err)
+		}
+		if status, _ := request(t, p.url+"/orders", orderForm); status != step.status || !strings.Contains(line, step.event) {
+			t.Errorf("%s\ngave %d after %s", step.file, status, line)
+		}
+	}
+	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
+	p.wait(t)
+}
+
 func TestMetricsAgreeWithStats(t *testing.T) {
 	s := startOnLoopback(t)
-	request(t, s.url+"/products/1", "")
-	request(t, s.url+"/products/2", "")
+	request(t, s.url()+"/products/1", "")
+	request(t, s.url()+"/products/2", "")
 	s.shop.paymentsDown.Store(true)
-	for s.api.Stats().Rejected == 0 { // until the breaker has opened
-		request(t, s.url+"/orders", "product=1")
+	for s.pool.Stats().Rejected == 0 { // until the breaker has opened
+		request(t, s.url()+"/orders", "product=1")
 	}
-	s.api.Pause()
+	s.pool.Pause()
 	for range 3 {
-		check(t, s.api.Execute(t.Context(), func(context.Context) error { return nil }))
+		check(t, s.pool.Execute(t.Context(), func(context.Context) error { return nil }))
 	}
 
-	stats, m := s.api.Stats(), scrape(t, s.url)
+	stats, m := s.pool.Stats(), scrape(t, s.url())
 	if stats.Succeeded != 2 || stats.Failed < 6 || stats.Queued != 3 {
 		t.Fatalf("the test did not set up what it meant to: %+v", stats)
 	}
@@ -80,15 +161,15 @@ func TestMetricsAgreeWithStats(t *testing.T) {
 		"penstock_job_blocked":              stats.Blocked,
 		"penstock_worker_count":             stats.Workers,
 		"penstock_worker_largest":           stats.LargestWorkers,
-		"penstock_worker_limit":             s.api.Limits().Max,
-		"penstock_queue_limit":              s.api.Limits().Queue,
+		"penstock_worker_limit":             s.pool.Limits().Max,
+		"penstock_queue_limit":              s.pool.Limits().Queue,
 	} {
 		if got := m.sum(t, name, "api"); got != float64(want) {
 			t.Errorf("%s is %v; Stats says %d", name, got, want)
 		}
 	}
-	if m.sum(t, "penstock_middleware_gauge", "breaker.state", "POST /orders") == 0 {
-		t.Error("the breaker for orders reads as closed")
+	if m.sum(t, "penstock_middleware_gauge", "breaker.state", "charge card") == 0 {
+		t.Error("the breaker for payments reads as closed")
 	}
 }
 
@@ -117,8 +198,7 @@ func TestServeFinishesItsRequestsOnSIGTERM(t *testing.T) {
 	awaitStatus(t, replies, http.StatusOK)
 
 	output := p.wait(t)
-	find(t, `(api +stopped after 1 jobs: 1 succeeded)`, output)
-	find(t, `(mail stopped after 1 jobs: 1 succeeded)`, output)
+	find(t, `(stopped gracefully after 3 jobs: 3 succeeded)`, output) // the order, its payment and its receipt
 	if p.stderr.Len() > 0 {
 		t.Errorf("it logged: %s", &p.stderr)
 	}

@@ -8,75 +8,91 @@ import (
 	"net/http"
 	"strconv"
 	"sync/atomic"
-	"time"
-
-	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/codes"
 
 	"github.com/penstock-go/penstock/executor"
 )
 
-// serviceTime is how long either handler waits for its dependencies.
-const serviceTime = 40 * time.Millisecond
-
-// A shop has ordinary handlers, which know nothing of the Workers that they run on.
+// A shop has ordinary handlers. What it calls is in backends.go.
 type shop struct {
-	mail           *executor.Executor
-	paymentsDown   atomic.Bool
-	orders, emails atomic.Int64
+	*backends
+	pool   *executor.Executor
+	orders atomic.Int64
+}
+
+func newShop(pool *executor.Executor) *shop { return &shop{backends: newBackends(), pool: pool} }
+
+func (s *shop) routes() map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{
+		"GET /products/{id}": s.showProduct,
+		"POST /orders":       s.placeOrder,
+		"GET /report":        s.showReport,
+	}
 }
 
 func (s *shop) showProduct(w http.ResponseWriter, r *http.Request) {
-	product, err := strconv.Atoi(r.PathValue("id"))
-	if err != nil {
+	if product, err := strconv.Atoi(r.PathValue("id")); err != nil {
 		http.NotFound(w, r)
+	} else if err := s.query(r.Context(), "query catalog"); err != nil {
+		fail(w, err)
+	} else {
+		fmt.Fprintf(w, "product %d is in stock\n", product)
+	}
+}
+
+func (s *shop) showReport(w http.ResponseWriter, r *http.Request) {
+	if err := s.buildReport(r.Context()); err != nil {
+		fail(w, err)
 		return
 	}
-	if err := call(r.Context(), "query catalog", serviceTime, false); err != nil {
-		http.Error(w, err.Error(), http.StatusBadGateway)
-		return
-	}
-	fmt.Fprintf(w, "product %d is in stock\n", product)
+	fmt.Fprintf(w, "%d orders so far\n", s.orders.Load())
 }
 
 func (s *shop) placeOrder(w http.ResponseWriter, r *http.Request) {
 	ctx := r.Context()
+	r.Body = http.MaxBytesReader(w, r.Body, 4096)
+	if err := r.ParseForm(); err != nil {
+		http.Error(w, "reading the form: "+err.Error(), http.StatusBadRequest)
+		return
+	}
 	product, err := strconv.Atoi(r.FormValue("product"))
 	if err != nil {
 		http.Error(w, "product must be a number, such as product=7", http.StatusBadRequest)
 		return
 	}
-	if err = call(ctx, "check stock", serviceTime/4, false); err == nil {
-		err = call(ctx, "charge card", serviceTime*3/4, s.paymentsDown.Load())
+	if err = s.query(ctx, "check stock"); err == nil {
+		err = s.charge(ctx, r.FormValue("card"))
 	}
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadGateway)
+		fail(w, err)
 		return
 	}
 	// The card is charged, so the receipt is due even if the customer has gone. It stays in their trace.
-	if err := s.mail.Execute(context.WithoutCancel(ctx), s.sendReceipt, executor.Named("send receipt")); err != nil {
+	if err := s.pool.Execute(context.WithoutCancel(ctx), s.sendMail, executor.Named("send receipt")); err != nil {
 		log.Print(err)
 	}
 	fmt.Fprintf(w, "order %d placed for product %d\n", s.orders.Add(1), product)
 }
 
-// sendReceipt uses a mail server that loses one message in twenty.
-func (s *shop) sendReceipt(ctx context.Context) error {
-	return call(ctx, "call mail server", 15*time.Millisecond, s.emails.Add(1)%20 == 0)
+// charge is a job of its own, so that the breaker guards the payment service and not a route.
+func (s *shop) charge(ctx context.Context, card string) error {
+	return s.pool.Do(ctx, func(ctx context.Context) error {
+		err := s.pay(ctx, card)
+		if errors.Is(err, errDeclined) {
+			return executor.Blame(executor.Caller, err) // one customer's bad card must not open the breaker
+		}
+		return err
+	}, executor.Named("charge card"))
 }
 
-// call stands in for a call to a database or another service.
-func call(ctx context.Context, name string, latency time.Duration, fails bool) error {
-	_, span := otel.Tracer("shop").Start(ctx, name)
-	defer span.End()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(latency):
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusBadGateway
+	switch {
+	case errors.Is(err, errDeclined):
+		status = http.StatusPaymentRequired
+	case errors.Is(err, executor.ErrRejected):
+		status = http.StatusServiceUnavailable
+	case errors.Is(err, context.DeadlineExceeded):
+		status = http.StatusGatewayTimeout
 	}
-	if fails {
-		span.SetStatus(codes.Error, "unavailable")
-		return errors.New(name + ": unavailable")
-	}
-	return nil
+	http.Error(w, err.Error(), status)
 }

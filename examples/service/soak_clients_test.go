@@ -61,7 +61,7 @@ func (c *crowd) visit() (status int, err error) {
 	case n < 3: // resets the connection partway through
 		return c.trickle(true)
 	case n < 8: // leaves while its request is queued or running
-		ctx, cancel := context.WithTimeoutCause(context.Background(), rand.N(2*serviceTime), errAbandoned)
+		ctx, cancel := context.WithTimeoutCause(context.Background(), rand.N(2*queryTime), errAbandoned)
 		defer cancel()
 		return c.send(ctx)
 	}

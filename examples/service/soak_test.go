@@ -74,7 +74,7 @@ func TestSoak(t *testing.T) {
 	checkLedger(t, clients, elapsed, awaitRest(t, p.url))
 	checkFlat(t, cycles[0], cycles[outages-1])
 	check(t, p.cmd.Process.Signal(syscall.SIGTERM))
-	t.Log(find(t, `(?s)(\n  api +stopped.*)`, p.wait(t)))
+	t.Log(find(t, `(?s)(It stopped.*)`, p.wait(t)))
 	log := strings.Split(strings.TrimSpace(p.stderr.String()), "\n")
 	t.Logf("the service logged %d lines, the last: %s", len(log), log[len(log)-1])
 	if strings.Contains(p.stderr.String(), "panic") {
@@ -91,8 +91,12 @@ func checkLedger(t *testing.T, c *crowd, elapsed time.Duration, m metrics) {
 	if len(c.unanswered) > 0 {
 		t.Errorf("%d requests got no answer; the first: %v", len(c.unanswered), c.unanswered[0])
 	}
-	if served+c.answered[http.StatusServiceUnavailable]+c.abandoned+len(c.unanswered) != c.sent {
-		t.Error("some answers were neither 200 nor 503")
+	timedOut := c.answered[http.StatusGatewayTimeout]
+	if served+c.answered[http.StatusServiceUnavailable]+timedOut+c.abandoned+len(c.unanswered) != c.sent {
+		t.Error("some answers were neither 200, 503 nor 504")
+	}
+	if timedOut > 2*10*capacity {
+		t.Error("more requests timed out than came in the two seconds that finding a limit may take")
 	}
 	if perSecond(c.sent) < 9.5*float64(capacity) {
 		t.Error("this machine could not generate the load")
@@ -101,7 +105,11 @@ func checkLedger(t *testing.T, c *crowd, elapsed time.Duration, m metrics) {
 		t.Error("the service all but stopped serving")
 	}
 	// The service's own counts may differ from the clients' only by the requests that were abandoned.
-	submitted, succeeded := int(m.sum(t, "penstock_job_submitted_total", "api")), int(m.sum(t, "penstock_job_ended_total", "api", "succeeded"))
+	var submitted, succeeded int
+	for route := range new(shop).routes() {
+		n := int(m.sum(t, "penstock_job_run_duration_seconds", route, "succeeded"))
+		submitted, succeeded = submitted+n+int(m.sum(t, "penstock_job_errors_total", route)), succeeded+n
+	}
 	if submitted > c.sent || submitted < c.sent-c.abandoned || succeeded < served || succeeded > served+c.abandoned {
 		t.Errorf("the service counted %d jobs and %d successes", submitted, succeeded)
 	}

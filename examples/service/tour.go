@@ -1,72 +1,57 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/penstock-go/penstock/executor"
 	"github.com/penstock-go/penstock/otelexec/otelsetup"
 )
 
-const (
-	capacity    = int(workers * time.Second / serviceTime) // requests a second
-	phaseLength = 2 * time.Second
-)
-
-// tour starts the service, plays its customers through four phases, stops it and shows one trace.
-func tour(ctx context.Context, listener net.Listener, transport http.RoundTripper, out io.Writer) error {
+// tour starts the service, plays each scene, stops it and shows one trace.
+func (d *demo) tour(ctx context.Context) error {
 	spans := tracetest.NewSpanRecorder()
-	s, err := start(ctx, listener, out, otelsetup.WithSpanProcessor(spans))
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(out, "It has %d Workers and a request takes %s, so it can serve %d a second.\n", workers, millis(serviceTime), capacity)
+	err := d.open(ctx, func() error {
+		d.greet()
+		d.printf("Its database can answer %d queries a second. The pool has not been told so.\n", capacity)
 
-	client := &http.Client{Transport: transport}
-	for i, phase := range []struct {
-		title, expect string
-		rate          int
-		paymentsDown  bool
-	}{
-		{"Normal load", "There is room for everyone.", capacity / 2, false},
-		{"Overload", "Orders go first. The excess is shed, so those who are served barely wait.", capacity * 3, false},
-		{"Payments are down", "The breaker for orders opens, and spares the dependency. Browsing goes on.", capacity / 2, true},
-		{"Recovery", "A trial order succeeds, and the breaker closes.", capacity / 2, false},
-	} {
-		fmt.Fprintf(out, "\n%d. %s: %d requests a second\n   %s\n\n", i+1, phase.title, phase.rate, phase.expect)
-		s.shop.paymentsDown.Store(phase.paymentsDown)
-		var products, orders tally
-		if err = sendCustomers(ctx, client, s.url, phase.rate, &products, &orders); err != nil {
-			break
-		}
-		fmt.Fprintf(out, "   products  %s\n   orders    %s\n", &products, &orders)
-		fmt.Fprintf(out, "   breaker   %s\n", breakerState(s.api, "POST /orders"))
-		if ctx.Err() != nil {
-			break
-		}
-	}
-	client.CloseIdleConnections()
-
-	fmt.Fprint(out, "\nA graceful stop\n\n")
-	err = errors.Join(err, s.stop())
-	printWaterfall(out, spans.Ended())
+		serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+		var g errgroup.Group
+		g.Go(func() error { return d.serve(serving, d.listener) })
+		g.Go(func() error {
+			defer stop()
+			defer d.transport.CloseIdleConnections()
+			return d.playAll(ctx)
+		})
+		return g.Wait()
+	}, otelsetup.WithSpanProcessor(spans))
+	printWaterfall(d.out, spans.Ended())
 	return err
 }
 
-func breakerState(e *executor.Executor, route string) string {
-	for _, gauge := range e.Gauges() {
-		if gauge.Name == "breaker.state" && gauge.Key == route {
-			return gauge.Text
+func (d *demo) playAll(ctx context.Context) error {
+	for i, s := range []scene{hang, overload, calm} {
+		d.printf("\n%d. %s: %d requests a second\n   %s\n\n", i+1, s.title, s.rate, s.expect)
+		seen, err := d.play(ctx, s)
+		if err != nil || ctx.Err() != nil {
+			return err
 		}
+		d.printf("%s   limits    %s\n", seen, d.limits())
 	}
-	return "unused"
+	return nil
+}
+
+func (d *demo) limits() string {
+	var each []string
+	for _, limit := range d.pool.ConcurrencyLimits() {
+		each = append(each, fmt.Sprintf("%s: %d at a time (%s)", cmp.Or(limit.Job, "all jobs"), limit.Value, limit.Reason))
+	}
+	return cmp.Or(strings.Join(each, "; "), "none")
 }
 
 func millis(d time.Duration) string {

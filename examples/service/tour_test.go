@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,70 +22,90 @@ func virtualTour(t *testing.T, interruptAfter time.Duration) (output string, too
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), interruptAfter)
 		defer cancel()
-		listener := make(pipeListener)
-		transport := &http.Transport{MaxIdleConnsPerHost: 256, DialContext: listener.dial}
+		listener := newPipeListener()
+		transport := &http.Transport{MaxIdleConnsPerHost: 1024, DialContext: listener.dial}
 		var out strings.Builder
 		begin := time.Now()
-		check(t, tour(ctx, listener, transport, &out))
+		check(t, (&demo{path: "settings.yaml", listener: listener, transport: transport, out: &out}).tour(ctx))
 		output, took = out.String(), time.Since(begin)
 	})
 	return output, took
 }
 
 // A pipeListener accepts the connections that its own dial makes.
-type pipeListener chan net.Conn
+type pipeListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	close  func()
+}
+
+func newPipeListener() pipeListener {
+	closed := make(chan struct{})
+	return pipeListener{make(chan net.Conn), closed, sync.OnceFunc(func() { close(closed) })}
+}
 
 func (l pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 	client, server := net.Pipe()
-	l <- server
-	return client, nil
+	select {
+	case l.conns <- server:
+		return client, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
 }
 
 func (l pipeListener) Accept() (net.Conn, error) {
-	if conn, open := <-l; open {
+	select {
+	case conn := <-l.conns:
 		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
 	}
-	return nil, net.ErrClosed
 }
 
-func (l pipeListener) Close() error   { close(l); return nil }
+func (l pipeListener) Close() error   { l.close(); return nil }
 func (l pipeListener) Addr() net.Addr { return &net.UnixAddr{Name: "shop"} }
 
-type figures struct{ served, median, failed, refused int }
+type figures struct{ served, median, failed, gaveUp, refused int }
 
-func TestTheTourShowsTheEffectOfEachPhase(t *testing.T) {
+// A showing is what the tour printed for one scene.
+type showing struct {
+	text                      string
+	products, orders, reports figures
+	limits                    string
+}
+
+func readScene(t *testing.T, output string, s scene) showing {
+	text := find(t, `(?s)\d\. `+s.title+`(.*?\n   limits [^\n]*)`, output)
+	return showing{
+		text, readFigures(t, text, "products"), readFigures(t, text, "orders"), readFigures(t, text, "reports"),
+		find(t, `\n   limits +(.*)`, text),
+	}
+}
+
+func TestTheTourShowsTheEffectOfEachScene(t *testing.T) {
 	output, took := virtualTour(t, time.Hour)
 	t.Log(output)
-	if took > 10*time.Second {
+	if took > 15*time.Second {
 		t.Errorf("the tour took %v", took)
 	}
-	phase := func(title string) (products, orders figures, breaker string) {
-		text := find(t, `(?s)\d\. `+title+`(.*?\n   breaker +\S+)`, output)
-		return readFigures(t, text, "products"), readFigures(t, text, "orders"), find(t, `\n   breaker +(\S+)`, text)
-	}
-	browsing := figures{served: 180, median: 40}
+	unhindered := func(f figures) bool { return f.served >= 80 && f == figures{served: f.served, median: 40} }
 
-	if products, orders, breaker := phase("Normal load"); products != browsing || orders != (figures{served: 20, median: 40}) || breaker != "closed" {
-		t.Error("under normal load, everyone should be served without waiting")
+	if s := readScene(t, output, hang); !unhindered(s.products) || s.orders != (figures{served: 10, median: 60}) || s.reports != (figures{gaveUp: 10}) {
+		t.Error("beside a route that hangs, everyone else should be served without waiting")
 	}
-	if products, orders, breaker := phase("Overload"); products.refused < 600 || products.served+orders.served < 2*capacity ||
-		products.median > 80 || orders.served != 120 || breaker != "closed" {
-		t.Error("in overload, the shop should serve every order, work at capacity, stay quick and shed the rest")
+	if s := readScene(t, output, overload); s.products.refused < 1000 || s.products.median > 3*40 ||
+		s.products.served+s.orders.served < capacity*int(overload.length/time.Second)*3/4 || s.reports.served != 300 ||
+		!strings.Contains(s.text, "limit.imposed") || !strings.Contains(s.limits, "GET /products/{id}") {
+		t.Error("in overload, the pool should find a limit, work near capacity, stay quick and refuse the rest")
 	}
-	if products, orders, breaker := phase("Payments are down"); products != browsing ||
-		orders.served != 0 || orders.failed < 6 || orders.refused <= orders.failed || breaker != "open" {
-		t.Error("with payments down, the breaker should refuse most orders and leave browsing alone")
-	}
-	if _, orders, breaker := phase("Recovery"); orders.served < 10 || orders.failed != 0 || breaker != "closed" {
-		t.Error("in recovery, the breaker should close")
+	if s := readScene(t, output, calm); !unhindered(s.products) || !strings.Contains(s.text, "limit.lifted") || s.limits != "none" {
+		t.Error("after the rush, everyone should be served, and the limit lifted")
 	}
 
-	find(t, `api +stopped after (1800) jobs`, output)
-	if find(t, `mail stopped after (\d+) jobs`, output) != find(t, `mail stopped .*: (\d+) succeeded`, output) {
-		t.Error("a receipt was lost")
-	}
-	find(t, `(?m)^trace ([0-9a-f]{32})\n  POST /orders .*\n    POST /orders .*\n      queued .*\n      check stock .*\n`+
-		`      charge card .*\n      send receipt .*\n        call mail server .*unavailable\n`, output)
+	find(t, `(stopped gracefully)`, output)
+	find(t, `(?ms)^trace ([0-9a-f]{32})\n  POST /orders .*\n    POST /orders .*\n      check stock .*\n`+
+		`      charge card .*\n      send receipt .*\n        call mail server [^\n]*unavailable\n`, output)
 }
 
 func readFigures(t *testing.T, text, route string) figures {
@@ -95,13 +116,13 @@ func readFigures(t *testing.T, text, route string) figures {
 		}
 		return n
 	}
-	return figures{number(`(\d+) served`), number(`median (\d+)`), number(`(\d+) failed`), number(`(\d+) refused`)}
+	return figures{number(`(\d+) served`), number(`median (\d+)`), number(`(\d+) failed`), number(`(\d+) gave up`), number(`(\d+) refused`)}
 }
 
 func TestAnInterruptedTourStopsGracefully(t *testing.T) {
 	output, took := virtualTour(t, 500*time.Millisecond)
-	if took > time.Second || strings.Contains(output, "Overload") {
+	if took > time.Second || strings.Contains(output, overload.title) {
 		t.Errorf("it went on for %v:\n%s", took, output)
 	}
-	find(t, `(api +stopped .* 0 canceled)`, output)
+	find(t, `(stopped gracefully)`, output)
 }
