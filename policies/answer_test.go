@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -247,4 +248,25 @@ func TestAStoreThatPanicsStrandsNoKey(t *testing.T) {
 			r.expectValue("second", yielding("second", succeed))
 		})
 	}
+}
+
+func TestRacingCallersOfACacheEachGetTheirOwnKeysValue(t *testing.T) {
+	r := newRig(t, executor.Fixed(2), executor.WithMiddleware(policies.Cache(forgetful{}, func(job executor.Job) string { return job.Payload.(string) })))
+	var callers sync.WaitGroup
+	for caller := range 8 {
+		callers.Go(func() {
+			for i := range 500 {
+				key, impatient := fmt.Sprint(i%3), caller%2 == 0
+				ctx, cancel := context.WithCancel(t.Context())
+				if impatient {
+					go cancel()
+				}
+				got, err := executor.Call(ctx, r.Executor, yielding(key, func(ctx context.Context) error { runtime.Gosched(); return ctx.Err() }), executor.Payload(key))
+				if cancel(); err == nil && got != key || err != nil && !impatient {
+					t.Errorf("key %s: got %q, %v", key, got, err)
+				}
+			}
+		})
+	}
+	callers.Wait()
 }

@@ -27,7 +27,7 @@ type flight[T any] struct {
 	started   atomic.Bool
 	followers atomic.Int64
 
-	landed chan struct{}
+	landed chan struct{} // made for the first follower, under flights.mu
 	// Set before landed is closed.
 	value     T
 	err       error
@@ -47,11 +47,13 @@ func (fs *flights[T]) join(ctx context.Context, job executor.Job, key string, ne
 	fs.mu.Lock()
 	f, found := fs.byKey[key]
 	if !found {
-		f = &flight[T]{Context: ctx, flights: fs, key: key, leader: idOf(job), landed: make(chan struct{})}
+		f = &flight[T]{Context: ctx, flights: fs, key: key, leader: idOf(job)}
 		if fs.byKey == nil {
 			fs.byKey = make(map[string]*flight[T])
 		}
 		fs.byKey[key] = f
+	} else if f.landed == nil {
+		f.landed = make(chan struct{})
 	}
 	fs.mu.Unlock()
 	if !found {
@@ -77,7 +79,9 @@ func (fs *flights[T]) land(f *flight[T]) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	delete(fs.byKey, f.key)
-	close(f.landed)
+	if f.landed != nil {
+		close(f.landed)
+	}
 }
 
 func (f *flight[T]) wait(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package policies_test
 
 import (
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,21 +30,21 @@ func TestTimeoutAndRetryFollowTheirFunctions(t *testing.T) {
 
 func TestAChangedBulkheadCountsTheJobsInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limit := 0
-		r := with(t, policies.BulkheadFunc(func(executor.Job) int { return limit }))
+		var limit atomic.Int64
+		r := with(t, policies.BulkheadFunc(func(executor.Job) int { return int(limit.Load()) }))
 		var running []<-chan error
 		for i := range 4 {
 			running = append(running, r.begin(t.Context(), working(time.Duration(i+1)*time.Second)))
 		}
 		wantEqual(t, "running with no limit", r.Stats().Active, 4)
-		limit = 2
+		limit.Store(2)
 		for _, job := range running[:3] {
 			_ = r.expect(policies.ErrBulkheadFull, succeed)
 			wantIs(t, <-job, nil)
 		}
 		r.begin(t.Context(), working(time.Hour))
 		_ = r.expect(policies.ErrBulkheadFull, succeed)
-		limit = 3
+		limit.Store(3)
 		_ = r.expect(nil, succeed)
 		wantEqual(t, "gauge", r.gauge("bulkhead.limit"), 3)
 	})
@@ -51,13 +52,13 @@ func TestAChangedBulkheadCountsTheJobsInFlight(t *testing.T) {
 
 func TestAShrunkBulkheadHoldsItsWaitersBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limit := make(chan int, 1)
-		limit <- 2
-		r := with(t, policies.BulkheadFunc(func(executor.Job) int { n := <-limit; limit <- n; return n }, policies.WithMaxWait(time.Hour)))
+		var limit atomic.Int64
+		limit.Store(2)
+		r := with(t, policies.BulkheadFunc(func(executor.Job) int { return int(limit.Load()) }, policies.WithMaxWait(time.Hour)))
 		r.begin(t.Context(), working(time.Second))
 		r.begin(t.Context(), working(time.Minute))
 		waiting := r.begin(t.Context(), succeed)
-		limit <- <-limit - 1
+		limit.Store(1)
 		wantEqual(t, "wait", timed(func() { wantIs(t, <-waiting, nil) }), time.Minute)
 	})
 }
