@@ -86,11 +86,9 @@ func (fs *flights[T]) land(f *flight[T]) {
 
 func (f *flight[T]) wait(ctx context.Context) error {
 	defer f.followers.Add(-1)
-	executor.Park(ctx, func() {
-		select {
-		case <-f.landed:
-		case <-ctx.Done():
-		}
-	})
+	select {
+	case <-f.landed:
+	case <-ctx.Done():
+	}
 	return ctx.Err()
 }
