@@ -72,7 +72,7 @@ func fullBulkhead[T any]() failsafe.Policy[T] {
 var httpRefusals = wrappers[http.Handler](callHandler,
 	func(w *workload) http.Handler { return httpexec.Middleware(saturated(w))(noContent) },
 	func(*workload) http.Handler {
-		return failsafehttp.NewHandler(noContent, fullBulkhead[*http.Response]()) //nolint:bodyclose // a policy's type, not a response
+		return failsafehttp.NewHandler(noContent, fullBulkhead[*http.Response]())
 	},
 	http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "service unavailable", http.StatusServiceUnavailable)
