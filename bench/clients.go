@@ -50,7 +50,7 @@ var timedHTTPClients = wrappers[http.RoundTripper](callTransport,
 		return httpexec.Transport(w.unsized(executor.WithMiddleware(policies.Timeout(time.Minute))), answerWithBody{})
 	},
 	func(w *workload) http.RoundTripper {
-		return failsafehttp.NewRoundTripper(answerWithBody{}, httpBulkhead(w), timeout.New[*http.Response](time.Minute)) //nolint:bodyclose // a policy's type, not a response
+		return failsafehttp.NewRoundTripper(answerWithBody{}, httpBulkhead(w), timeout.New[*http.Response](time.Minute))
 	},
 	answerWithBody{})
 

@@ -43,7 +43,7 @@ func TestLayerCanWrapAResponsesBody(t *testing.T) {
 	base := &script{status: 200}
 	s := scripted(t, check.NewPool(t, check.Around(func(ctx context.Context, job executor.Job, next executor.Handler) error {
 		check.Must(t, next(ctx, job))
-		response, _ := executor.ValueOf[*http.Response](job)
+		response, _ := executor.ValueOf[*http.Response](job) //nolint:bodyclose // the transport closes it
 		executor.Answer(job, &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(io.LimitReader(response.Body, 2))})
 		return nil
 	})), base)
