@@ -20,6 +20,7 @@ func near(got, want float64) bool { return math.Abs(got-want) <= max(0.07*want, 
 
 func TestEachNameHasItsOwnRateAndOutcomes(t *testing.T) {
 	recorded(t, with(refusing), func(t *testing.T, e *executor.Executor) {
+		do(e, 1, 50*time.Millisecond, nil) // so that no sample falls in the middle of a burst
 		for range 60 {
 			do(e, 56, 0, nil, executor.Named("products"), executor.Payload(executor.ErrSaturated))
 			do(e, 44, 0, nil, executor.Named("products"))

@@ -30,8 +30,9 @@ const (
 
 // findings lists what is wrong now, the worst first, and then what was wrong earlier.
 func (r *reading) findings() []finding {
-	lost := viewAll(harmsIn(&r.recent.names), harm.finding)
-	current := slices.Concat(r.overdueJobs(), r.breakers(), lost, r.limited(), r.inCallers(), r.backlog())
+	lost := viewAll(harmsIn(&r.recent.names), func(h harm) finding { return h.finding(r.recent.length) })
+	overdue, limited := r.overdueJobs(), r.limited()
+	current := slices.Concat(overdue, r.breakers(), lost, limited, r.inCallers(), r.backlog(overdue != nil || limited != nil))
 	slices.SortStableFunc(current, func(a, b finding) int { return cmp.Compare(a.Level, b.Level) })
 	return append(append([]finding{}, current...), pastFindings(r.history, r.time)...)
 }
@@ -77,8 +78,14 @@ func (r *reading) overdueJobs() []finding {
 		return found(bad, "Every Worker is stuck", "%s", text)
 	case everyWorker && r.waiting() > 0: // with no size, requests need no Worker
 		return found(bad, "Background jobs are stuck", "%s", text)
+	case slices.ContainsFunc(r.concurrencyLimits, func(l executor.ConcurrencyLimit) bool { return fills(jobs, l) }):
+		return found(bad, "Jobs are stuck", "%s", text)
 	}
 	return found(warn, "Running for long", "%s", text)
+}
+
+func fills(jobs []executor.RunningJob, l executor.ConcurrencyLimit) bool {
+	return count(jobs, func(j executor.RunningJob) bool { return l.All || j.Name == l.Job }) >= l.Value
 }
 
 func (r *reading) breakers() (findings []finding) {
@@ -118,17 +125,18 @@ func (r *reading) inCallers() []finding {
 	if n == 0 {
 		return nil
 	}
-	return found(warn, "Running in callers", "The pool was full, so in the last %s callers ran %s themselves.", roughly(recentLength), jobs(n))
+	return found(warn, "Running in callers", "The pool was full, so in the last %s callers ran %s themselves.", roughly(r.recent.length), jobs(n))
 }
 
-func (r *reading) backlog() (findings []finding) {
+// backlog leaves out a standing queue that another finding has explained.
+func (r *reading) backlog(explained bool) (findings []finding) {
 	queued := r.stats.Queued
 	switch standing := r.queueStanding(); {
 	case r.paused:
 		findings = found(warn, "Paused", "No job will start until Resume is called. %s", jobsAre(queued, "waiting."))
 	case queued > 0 && queued >= r.limits.Queue:
 		findings = found(warn, "Queue full", "%s", jobsAre(queued, "waiting, and there is no room for more."))
-	case queued > 0 && standing >= overdueFrom:
+	case queued > 0 && standing >= overdueFrom && !explained:
 		findings = found(warn, "Backlog", "The queue has not been seen empty for %s. %s", roughly(standing), jobsAre(queued, "waiting."))
 	}
 	if r.stats.Blocked > 0 {

@@ -34,7 +34,7 @@ func TestStuckWorkersAreFound(t *testing.T) {
 		wantFindings(t, e, `warn Running for long: "export": 1 job has run for 10 s.`)
 		hold(t, e, 43, executor.Named("sync"))
 		sleep(20 * time.Second)
-		wantFindings(t, e, `bad Every Worker is stuck: "export" and "sync": 4 jobs have run for up to 30 s. 40 jobs are waiting.`, "warn Backlog")
+		wantFindings(t, e, `bad Every Worker is stuck: "export" and "sync": 4 jobs have run for up to 30 s. 40 jobs are waiting.`)
 	})
 }
 
@@ -98,18 +98,20 @@ func TestAPoolWithNoSizeIsNeverSaidToHaveEveryWorkerStuck(t *testing.T) {
 	})
 }
 
-func TestAnOverloadThatIsOverIsShownAsPast(t *testing.T) {
+func TestAnOverloadThatIsOverIsShownAsPastWhileOtherTroubleLasts(t *testing.T) {
 	recorded(t, with(refusing), func(t *testing.T, e *executor.Executor) {
 		began := time.Now()
 		for second := range 80 {
 			if second < 20 {
 				do(e, 100, 0, nil, executor.Named("products"), executor.Payload(executor.ErrSaturated))
+				do(e, 10, 0, errBroken, executor.Named("products")) // a side effect
+			} else {
+				do(e, 1, 0, nil, executor.Named("report"), executor.Payload(executor.ErrSaturated))
 			}
 			do(e, 1, 0, nil, executor.Named("search"), executor.Payload(executor.ErrOverQuota))
-			do(e, 1, 0, errBroken, executor.Named("orders"))
 			sleep(time.Second)
 		}
-		wantFindings(t, e, `bad Failures: 100% of "orders" failed`, `warn Over quota: 100% of "search"`, `past Overload: 2,000 jobs turned away: "products".`)
+		wantFindings(t, e, `bad Overload: 100% of "report" turned away`, `warn Over quota: 100% of "search"`, `past Overload: 2,000 jobs of "products" turned away.`)
 		if v, _ := snapshotOf(t, e); !v.Findings[2].From.Equal(began) || v.Findings[2].To.Sub(began) != 20*time.Second {
 			t.Errorf("got %+v, want 20 s from %v", v.Findings[2], began)
 		}
@@ -123,7 +125,7 @@ func TestALossIsCurrentOrPastButNeverHidden(t *testing.T) {
 			wantFindings(t, e, "")
 			sleep(100 * time.Millisecond)
 		}
-		wantFindings(t, e, "past Failures: 1 job failed")
+		wantFindings(t, e, "past Failures: 1 job of (unnamed) failed")
 	})
 }
 
@@ -147,7 +149,49 @@ func TestBreakersAreNamedAndAllCounted(t *testing.T) {
 		gauges = append(gauges, executor.Gauge{Name: "breaker.state", Key: fmt.Sprintf("host%02d", i), Value: 2, Text: "open"})
 	}
 	e := newExecutor(t, withGauges(func() []executor.Gauge { return slices.Clone(gauges) }))
-	wantFindings(t, e, `bad 60 breakers open: "host00", "host01", "host02" and 57 more`, `warn Breaker half-open: "pay"`)
+	wantFindings(t, e, `bad 60 breakers open: "host00", "host01", "host02" and 57 others`, `warn Breaker half-open: "pay"`)
+}
+
+func TestAStandingQueueIsFound(t *testing.T) {
+	recorded(t, with(executor.Single()), func(t *testing.T, e *executor.Executor) {
+		for range 10 {
+			go do(e, 10, 300*time.Millisecond, nil)
+		}
+		sleep(10 * time.Second)
+		wantFindings(t, e, "warn Backlog: The queue has not been seen empty for 9 s. 9 jobs are waiting.")
+		sleep(time.Minute)
+		wantFindings(t, e)
+	})
+}
+
+func TestALimitIsShownWithItsReasonAndAsEvents(t *testing.T) {
+	recorded(t, nil, func(t *testing.T, e *executor.Executor) {
+		database := make(chan struct{}, 4)
+		query := func(context.Context) error {
+			database <- struct{}{}
+			time.Sleep(20 * time.Millisecond)
+			<-database
+			return nil
+		}
+		for range 6000 { // three times what the database can do
+			go func() { _ = e.Do(t.Context(), query, executor.Named("products"), executor.Sheddable()) }()
+			do(e, 1, time.Second/600, nil, executor.Named("orders"))
+		}
+		v, _ := snapshotOf(t, e)
+		if limit := v.Recent.row(t, "products").Limit; limit == nil || limit.Reason != "congested" || v.Recent.row(t, "orders").Limit != nil {
+			t.Errorf("got %+v", v.Recent.Names)
+		}
+		wantFindings(t, e, "bad Overload", `warn Limited: "products" may run`)
+
+		for range 60 {
+			_ = e.Do(t.Context(), query, executor.Named("products"))
+			sleep(time.Second)
+		}
+		wantFindings(t, e, "past Overload")
+		if v, _ := snapshotOf(t, e); len(v.Events) < 2 || v.Events[0].Name != "limit.imposed" || v.Events[len(v.Events)-1].Name != "limit.lifted" {
+			t.Errorf("got %+v", v.Events)
+		}
+	})
 }
 
 func TestJobsRunInTheirCallersAreFound(t *testing.T) {

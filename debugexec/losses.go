@@ -1,6 +1,9 @@
 package debugexec
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // A loss is one way for jobs not to succeed.
 type loss struct {
@@ -65,8 +68,8 @@ func (h *harm) add(label string, t *nameTally) {
 	}
 }
 
-func (h harm) finding() finding {
+func (h harm) finding(within time.Duration) finding {
 	shares := listOf(h.victims, func(v victim) string { return percent(v.share) + " of " + v.label })
-	text := fmt.Sprintf("%s %s (%s in the last %s).", shares, h.verb, jobs(h.jobs), roughly(recentLength))
+	text := fmt.Sprintf("%s %s (%s in the last %s).", shares, h.verb, jobs(h.jobs), roughly(within))
 	return finding{Level: h.level, Title: h.title, Text: text}
 }

@@ -34,7 +34,7 @@ func quote(name string) string {
 
 func list(parts []string) string {
 	if extra := len(parts) - maxListed; extra > 0 {
-		parts = append(parts[:maxListed:maxListed], number(extra)+" more")
+		parts = append(parts[:maxListed:maxListed], number(extra)+plural(extra, " other", " others"))
 	}
 	last := len(parts) - 1
 	if last == 0 {
@@ -89,7 +89,7 @@ func percent(share float64) string {
 func roughly(d time.Duration) string {
 	switch {
 	case d < 2*time.Minute:
-		return fmt.Sprintf("%d s", d/time.Second)
+		return fmt.Sprintf("%d s", d.Round(time.Second)/time.Second)
 	case d < 2*time.Hour:
 		return fmt.Sprintf("%d min", d/time.Minute)
 	}

@@ -31,9 +31,11 @@ class History {
     this.recorded = [...(earlier?.recorded ?? []).filter(({ from, to }) => from < started && to > oldest), { from: started, to: this.end }];
   }
 
-  // The shortest range that shows all there is.
+  // The fewest whole minutes that show all there is.
   get fittingRange() {
-    return RANGES.find(({ length }) => length >= this.end - this.recorded[0].from) ?? RANGES.at(-1);
+    const minutes = Math.max(1, Math.ceil((this.end - this.recorded[0].from) / MINUTE));
+    const length = Math.min(minutes * MINUTE, RANGES.at(-1).length);
+    return { ...RANGES.find((range) => range.length >= length), length };
   }
 
   // columns has null values for a time that was not recorded.

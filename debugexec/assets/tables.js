@@ -124,7 +124,7 @@ function jobRow(job) {
   const title = titleCell(job.name || "(unnamed)",
     job.tenant && `tenant ${job.tenant}`, job.serial_key && `key ${job.serial_key}`, job.priority && `priority ${job.priority}`);
   // Start times are known only to a tenth of a second.
-  const elapsed = job.elapsed_seconds <= 0.1 ? "≤ 0.1 s" : duration(Math.round(job.elapsed_seconds * 10) / 10);
+  const elapsed = job.elapsed_seconds < 0.15 ? "≤ 100 ms" : duration(Math.round(job.elapsed_seconds * 10) / 10);
   return element("tr", "", title, ...numberCells(`${job.id}`, `${job.worker || "none"}`, elapsed));
 }
 
