@@ -81,24 +81,13 @@ func (j *job) judge(f *finale) {
 	}
 	if t != nil || j.mode == inCaller {
 		f.blame(j)
-		f.evidence = evidenceOf(f.blamed, f.err, j)
+		f.evidence = limit.EndingOf(j, f.err, f.blamed == Dependency, f.blamed == Nobody)
 	}
 }
 
 func (f *finale) blame(ctx context.Context) {
 	f.blamed = Blamed(ctx, f.err)
 	f.canceled = f.blamed == Caller && errors.Is(ctx.Err(), context.Canceled)
-}
-
-// evidenceOf says what a failed run shows of how crowded its dependency is.
-func evidenceOf(blamed Party, err error, ctx context.Context) limit.Ending {
-	switch {
-	case ctx.Err() != nil && blamed != Nobody, errors.Is(err, context.DeadlineExceeded):
-		return limit.GivenUp
-	case blamed == Dependency:
-		return limit.Failed
-	}
-	return limit.Inconclusive
 }
 
 // end ends a job that never ran, and returns the error for its waiter.

@@ -166,7 +166,7 @@ func (g *gate) advance(j *job) {
 		var now instant
 		if j.ticket.Sheddable {
 			now = g.s.e.now()
-			g.shedder.trend.Started(now)
+			g.shedder.trend.Started(now, g.issuer.issued())
 		}
 		g.queued.Serve(j, j.Ticket(), now)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -100,7 +101,7 @@ func (l *limiter) forgetUnused() bool {
 }
 
 // gateFor counts j's arrival, and returns where it waits if it cannot start.
-func (l *limiter) gateFor(j *job) *gate {
+func (l *limiter) gateFor(j *job, inTask bool) *gate {
 	r, rec := l.routeOf(j.name), l.s.records.of(j)
 	rec.route, rec.ownsSubtasks = r, true
 	if !r.activeNode.Linked() {
@@ -108,8 +109,12 @@ func (l *limiter) gateFor(j *job) *gate {
 	}
 	r.lowest = min(r.lowest, j.ticket.Priority)
 	r.law.Arrive()
+	// A task of any executor has been let past the processors' limit already, and only waits for this job.
+	if rec.exempt = inTask; inTask || r.shown != nil || !r.underCeiling() {
+		return &r.gate
+	}
 	l.processors.Arrive()
-	if l.processors.Limited() && r.shown == nil && r.underCeiling() {
+	if rec.metered = true; l.processors.Limited() {
 		return &l.shared.gate
 	}
 	return &r.gate
@@ -128,15 +133,19 @@ func (l *limiter) started(rec *record) (timed bool) {
 	r := rec.route
 	l.inFlight++
 	r.inFlight++
-	l.count(r, 1)
-	l.processors.Start()
+	l.count(rec, 1)
+	if rec.metered {
+		l.processors.Start()
+	}
 	rec.sample = r.law.Start(r.working, rec.job.ticket.Tenant)
 	return rec.sample.Timed()
 }
 
-func (l *limiter) count(r *route, delta int) {
-	l.working += delta
-	if r.working += delta; delta < 0 && l.waitedAt.Len() > 0 {
+func (l *limiter) count(rec *record, delta int) {
+	if !rec.exempt {
+		l.working += delta
+	}
+	if rec.route.working += delta; delta < 0 && l.waitedAt.Len() > 0 {
 		l.shared.gate.touch()
 	}
 }
@@ -144,13 +153,13 @@ func (l *limiter) count(r *route, delta int) {
 // parked follows a job into Park, with a delta of 1, and out again.
 func (l *limiter) parked(rec *record, delta int) {
 	if rec.route != nil && !rec.stream {
-		l.count(rec.route, -delta)
+		l.count(rec, -delta)
 	}
 }
 
 func (l *limiter) streamed(rec *record) {
 	if rec.awaySince == 0 {
-		l.count(rec.route, -1)
+		l.count(rec, -1)
 	}
 	rec.route.law.End(rec.sample, 0, limit.Inconclusive)
 }
@@ -162,7 +171,7 @@ func (l *limiter) ended(rec *record, took time.Duration, how limit.Ending) {
 		l.shared.gate.touch()
 		return
 	}
-	l.count(r, -1)
+	l.count(rec, -1)
 	if rec.awayFor > took/2 && how == limit.GivenUp {
 		how = limit.Inconclusive
 	}
@@ -172,9 +181,16 @@ func (l *limiter) ended(rec *record, took time.Duration, how limit.Ending) {
 	r.law.End(rec.sample, took-rec.awayFor, how)
 }
 
-// resize follows a change of the pool's limits. The next tick lifts those that a size makes void.
-func (l *limiter) resize(sized, queueChanged bool) {
-	l.sized, l.queueGiven = sized, l.queueGiven || queueChanged
+// takeOver moves the callers of Do that are queued at g to their routes.
+func (l *limiter) takeOver(g *gate) {
+	jobs := g.queued.Items()
+	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Compare(a.id, b.id) })
+	for _, j := range jobs {
+		if j.mode == inCaller {
+			g.remove(j)
+			l.gateFor(j, false).enqueue(j)
+		}
+	}
 }
 
 func (r *route) underCeiling() bool {
@@ -182,13 +198,15 @@ func (r *route) underCeiling() bool {
 	return free > 0 && (r.inFlight == 0 || free > 1 && r.inFlight < ceilingShare*free)
 }
 
-func (r *route) open() bool {
-	return r.held < r.limit && r.underCeiling() && r.l.processors.Admits(r.l.working)
+func (r *route) open() bool { return r.held < r.limit && r.underCeiling() }
+
+func (l *limiter) processorsAdmit(j *job) bool {
+	return j.record.exempt || l.processors.Admits(l.working)
 }
 
 func (r *route) room() int {
 	l, s := r.l, r.l.s
-	if l.queueGiven {
+	if l.queueGiven || s.limits.Queue != defaultQueue {
 		return s.limits.Queue - r.backlog()
 	}
 	free := max(l.ceiling, s.limits.Queue) - (s.tally.queued - s.pool.gate.queued.Len())
@@ -197,7 +215,7 @@ func (r *route) room() int {
 
 func (r *route) offer(j *job) bool {
 	s := r.l.s
-	if r.open() && s.runnable(j) {
+	if r.open() && r.l.processorsAdmit(j) && s.runnable(j) {
 		s.start(j, j.record.route.issue())
 		return true
 	}
@@ -227,13 +245,13 @@ func (r *route) obstacle() *ConcurrencyLimit {
 // fill serves all the routes together, since they share the processors and the ceiling.
 func (r *route) fill() {
 	l := r.l
-	for l.inFlight < l.ceiling && l.processors.Admits(l.working) {
+	for {
 		var best *job
 		for g := range l.waitedAt.All {
 			if !g.issuer.(*route).open() {
 				continue
 			}
-			if j := g.next(); j != nil && (best == nil || cmp.Or(cmp.Compare(j.ticket.Priority, best.ticket.Priority), cmp.Compare(j.id, best.id)) > 0) {
+			if j := g.next(); j != nil && l.processorsAdmit(j) && (best == nil || cmp.Or(cmp.Compare(j.ticket.Priority, best.ticket.Priority), cmp.Compare(j.id, best.id)) > 0) {
 				best = j
 			}
 		}
@@ -274,16 +292,24 @@ func (l *limiter) reviewProcessors(now instant, lag time.Duration, procs int) []
 }
 
 func (l *limiter) reviewRoutes(now instant, events []Event) []Event {
-	lowest := math.MaxInt // of the limited routes
+	// Of the priorities of the limited routes: the lowest, the lowest that drains, the highest that waits.
+	lowest, draining, highest := math.MaxInt, math.MaxInt, math.MinInt
 	for r := range l.active.All {
 		if r.shown != nil {
 			lowest = min(lowest, r.lowest)
+		}
+		if r.law.Draining(r.working) {
+			draining = min(draining, r.lowest)
+		}
+		if r.shown != nil && r.gate.queued.Len() > 0 {
+			highest = max(highest, r.lowest)
 		}
 	}
 	for r := range l.active.All {
 		load := limit.Load{
 			Working: r.working, Waiting: r.gate.queued.Eligible() + r.gate.blocked.Eligible(),
-			Favoured: r.lowest > lowest && r.lowest != math.MaxInt, ShortOfProcessors: l.processors.Strained(),
+			Favoured: r.lowest > lowest && r.lowest != math.MaxInt, Outranked: r.lowest < highest,
+			Excused: l.processors.Strained() || r.lowest > draining && r.lowest != math.MaxInt,
 		}
 		busy := r.law.Tick(time.Duration(l.s.e.epoch.UnixNano())+now, load)
 		if l.sized {

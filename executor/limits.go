@@ -84,7 +84,10 @@ func (e *Executor) resize(change func(Limits, bool) (Limits, bool)) {
 	old, wasSized := s.limits, s.limiter.sized
 	l, sized := change(old, wasSized)
 	s.limits = l
-	s.limiter.resize(sized, l.Queue != old.Queue)
+	s.limiter.sized = sized // the next tick lifts the limits that a size makes void
+	if wasSized && !sized {
+		s.limiter.takeOver(&s.pool.gate)
+	}
 	s.pool.resize()
 	s.touchAll()
 	s.unlock()

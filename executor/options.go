@@ -32,11 +32,13 @@ type config struct {
 	maxWaitGiven, errorHandlerGiven bool
 }
 
+const defaultQueue = 1024
+
 func newSettings(opts []Option) (*settings, error) {
 	procs := runtime.GOMAXPROCS(0)
 	s := &settings{
 		config:  config{name: "default", standing: 100 * time.Millisecond, maxWait: 5 * time.Second},
-		limits:  Limits{Core: procs, Max: procs, Queue: 1024, KeepAlive: time.Minute},
+		limits:  Limits{Core: procs, Max: procs, Queue: defaultQueue, KeepAlive: time.Minute},
 		ceiling: defaultCeiling,
 	}
 	for i, opt := range opts {

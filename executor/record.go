@@ -26,21 +26,22 @@ type record struct {
 }
 
 type status struct {
-	permit       permit
-	home         *gate   // where its permit came from; nil for a job that runs without one
-	runner       *worker // whose goroutine runs it
-	since        instant // roughly when it started
-	timedFrom    instant // exactly, if it is timed
-	waitsAt      *gate   // unless that is the pool's
-	mailbox      chan verdict
-	route        *route
-	sample       limit.Sample
-	subtasks     *gate
-	ownsSubtasks bool // what it submits and waits for does not go to the pool
-	charged      bool // it counts among its tenant's running jobs
-	gauged       bool // its running time is to go into durations
-	byPolicy     bool // a rejection policy runs it in its submitter
-	stream, used bool
+	permit          permit
+	home            *gate   // where its permit came from; nil for a job that runs without one
+	runner          *worker // whose goroutine runs it
+	since           instant // roughly when it started
+	timedFrom       instant // exactly, if it is timed
+	waitsAt         *gate   // unless that is the pool's
+	mailbox         chan verdict
+	route           *route
+	sample          limit.Sample
+	subtasks        *gate
+	exempt, metered bool // from the processors' limit; counted for it
+	ownsSubtasks    bool // what it submits and waits for does not go to the pool
+	charged         int8 // to its tenant
+	gauged          bool // its running time is to go into durations
+	byPolicy        bool // a rejection policy runs it in its submitter
+	stream, used    bool
 }
 
 // records keeps the records, those in use first.
@@ -147,15 +148,16 @@ func (s *scheduler) giveBack(p permit) {
 	}
 }
 
-func (s *scheduler) charge(r *record, charged bool) {
-	switch {
-	case r.charged == charged:
-	case charged:
-		s.queue.Charge(r.job.ticket.Tenant, 1)
-	default:
-		s.queue.Charge(r.job.ticket.Tenant, -1)
+// charge counts r among its tenant's running jobs, or ceases to.
+func (s *scheduler) charge(r *record, running bool) {
+	tenant, cost := r.job.ticket.Tenant, 0
+	if running && r.route != nil {
+		cost = r.route.law.Cost(tenant)
+	} else if running {
+		cost = limit.FullCost
 	}
-	r.charged = charged
+	s.queue.Charge(tenant, cost-int(r.charged))
+	r.charged = int8(cost)
 }
 
 // claim makes j a running job with permit p. Whoever calls it sees that j is run.

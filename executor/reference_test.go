@@ -174,7 +174,7 @@ func (m *model) wait(q *modelQueue, j *modelJob) {
 
 func (m *model) start(j *modelJob) {
 	if j.sheddable && slices.Contains(m.queue.jobs, j) {
-		m.trend.Started(m.now + 1)
+		m.trend.Started(m.now+1, m.busy())
 	}
 	m.serve(j)
 	m.keyLine, m.running = without(m.keyLine, j), append(m.running, j)
@@ -363,6 +363,9 @@ func (m *model) takeWorker() {
 
 func (m *model) cancel(j *modelJob) {
 	if slices.Contains(m.blocked.jobs, j) || j.way != "Execute" && slices.Contains(m.queue.jobs, j) {
+		if j.sheddable && slices.Contains(m.queue.jobs, j) {
+			m.trend.Left(m.now+1, m.busy())
+		}
 		m.end(j, &m.stats.Canceled)
 	}
 }

@@ -79,7 +79,7 @@ func (s *scheduler) settle() {
 
 // gateFor says where j waits if it cannot start. submitter is the task that submitted it, if any.
 // Nil means that it needs no permit.
-func (s *scheduler) gateFor(j, submitter *job) *gate {
+func (s *scheduler) gateFor(j, submitter *job, inTask bool) *gate {
 	if s.limiter.sized || j.mode == detached {
 		return &s.pool.gate
 	}
@@ -87,7 +87,7 @@ func (s *scheduler) gateFor(j, submitter *job) *gate {
 		return s.subtaskGateFor(j, submitter.record)
 	}
 	if j.mode == inCaller {
-		return s.limiter.gateFor(j)
+		return s.limiter.gateFor(j, inTask)
 	}
 	return &s.pool.gate
 }
@@ -155,6 +155,9 @@ type dismissal struct {
 
 // dismiss ends a queued job. A caller of Do is told to end its own.
 func (s *scheduler) dismiss(j *job, outcome Outcome, err error) {
+	if g := s.gateOf(j); outcome == Canceled && j.ticket.Sheddable {
+		g.shedder.trend.Left(s.e.now(), g.issuer.issued())
+	}
 	s.withdraw(j)
 	j.position = ending
 	if v := (verdict{outcome, err}); j.mode == inCaller {

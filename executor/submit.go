@@ -122,7 +122,7 @@ func (s *submission) place() error {
 // offer applies the placement rules. False means saturated.
 func (s *submission) offer(sc *scheduler) bool {
 	j := s.job
-	g := sc.gateFor(j, s.task)
+	g := sc.gateFor(j, s.task, s.parent != nil)
 	if j.mode == inCaller && s.task != nil {
 		s.wait = newWait(s.task, j, nil)
 		if g == &sc.pool.gate && sc.loans.lendAtOnce(s.wait) {

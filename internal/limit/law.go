@@ -8,6 +8,9 @@
 package limit
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"math"
 	"time"
 )
@@ -23,12 +26,44 @@ const (
 	GivenUp // it timed out, or its caller left
 )
 
+// EndingOf classes the error of an attempt made with ctx, given whose fault it is.
+func EndingOf(ctx context.Context, err error, dependencys, nobodys bool) Ending {
+	switch {
+	case nobodys:
+		return Inconclusive
+	case ctx.Err() != nil, errors.Is(err, context.DeadlineExceeded):
+		return GivenUp
+	case dependencys:
+		return Failed
+	}
+	return Inconclusive
+}
+
 // A Sample goes with a job from its start to its end.
 type Sample struct {
 	working int32
 	epoch   uint16
 	class   uint8
 	timed   bool
+}
+
+// FullCost is the Cost of a job of the dearest tenant, and of any job while there is no limit.
+const FullCost = 4
+
+// Cost says how much a running job of the tenant counts when the limit is shared out. A cheap job
+// spends most of its time waiting behind dear ones, which takes nothing from the dependency.
+func (l *Law) Cost(tenant string) int {
+	if l.limit == 0 {
+		return FullCost
+	}
+	own, dearest := l.baseline.byClass[l.baseline.classOf(tenant)].mean, 0.0
+	for _, e := range l.baseline.byClass {
+		dearest = max(dearest, e.mean)
+	}
+	if own == 0 {
+		return FullCost
+	}
+	return max(1, int(math.Round(FullCost*math.Sqrt(own/dearest))))
 }
 
 // Timed reports whether End must be told how long the job took.
@@ -39,8 +74,11 @@ type Load struct {
 	Working, Waiting int
 	// Favoured says that jobs of a lower priority are being limited, perhaps for the same dependency.
 	Favoured bool
-	// ShortOfProcessors says that latency is no evidence about the dependency just now.
-	ShortOfProcessors bool
+	// Outranked says that jobs of a higher priority are waiting for a limit, likewise.
+	Outranked bool
+	// Excused says that latency is no evidence just now: the processors are short, or a crowd of a
+	// lower priority is draining.
+	Excused bool
 }
 
 // seconds is a time or a duration.
@@ -51,26 +89,41 @@ type Law struct {
 	limit          float64 // 0 for none
 	floor, ceiling float64 // 0 unless the limit is never lifted
 
-	baseline baseline
-	window   window
-	epoch    uint16 // jobs that started in an earlier one are not sampled
-	starts   int    // since the last tick
-	arrivals int    // likewise
-	watcher  watcher
-	steering steering
-	probe    probe
+	baseline  baseline
+	window    window
+	epoch     uint16 // jobs that started in an earlier one are not sampled
+	starts    int    // since the last tick
+	arrivals  int    // likewise
+	impatient bool   // the latest timed job to be given up was
+	watcher   watcher
+	steering  steering
+	probe     probe
 }
 
-// Between returns a law whose limit starts at floor, stays within the bounds and is never lifted.
+// Between returns a law whose limit starts at floor, and stays within the bounds.
 func Between(floor, ceiling int) Law {
-	l := Law{floor: float64(floor), ceiling: float64(ceiling)}
-	l.probe = probe{phase: enrolling, resume: l.floor, unsure: true}
-	l.limit = l.floor
+	var l Law
+	l.Bound(floor, ceiling)
+	l.probe = probe{phase: enrolling, resume: l.floor}
+	l.limit, l.steering.work = l.floor, l.floor
 	return l
 }
 
+// Bound changes the bounds of a law that Between made.
+func (l *Law) Bound(floor, ceiling int) {
+	l.floor, l.ceiling = float64(floor), float64(ceiling)
+	if l.limit > 0 {
+		l.setLimit(l.limit)
+	}
+}
+
 // Limit returns 0 if there is none.
-func (l *Law) Limit() int { return int(l.limit) }
+func (l *Law) Limit() int { return int(cmp.Or(l.limit, l.ceiling)) }
+
+// Draining reports whether the crowd that led to the limit is still in flight.
+func (l *Law) Draining(working int) bool {
+	return l.limit > 0 && !l.steering.confirmed && float64(working) > 2*max(l.limit, l.steering.work)
+}
 
 // Unloaded returns how long jobs take when nothing is crowded, or 0 if that is not known.
 func (l *Law) Unloaded() time.Duration { return duration(l.baseline.overall.mean) }
@@ -89,7 +142,7 @@ const timedPerTick, timedShare = 48, 16
 func (l *Law) Start(working int, tenant string) Sample {
 	l.starts++
 	if l.starts > timedPerTick && l.starts%timedShare != 0 {
-		return Sample{}
+		return Sample{epoch: l.epoch}
 	}
 	if l.probe.phase == enrolling {
 		l.probe.enrolled++
@@ -101,10 +154,25 @@ func (l *Law) Start(working int, tenant string) Sample {
 func (l *Law) End(s Sample, took time.Duration, how Ending) {
 	w := &l.window
 	// A caller that would not wait as long as such jobs take is no evidence.
-	if how == GivenUp && s.timed && took.Seconds() < 2*l.baseline.overall.mean {
+	if how == GivenUp && s.timed {
+		enough := 1.5
+		if w.completed() == 0 {
+			enough = 0.9
+		}
+		l.impatient = took.Seconds() < enough*l.baseline.long()
+	}
+	if how == GivenUp && l.impatient {
 		how = Inconclusive
 	}
-	w.endings[how]++
+	if how == Failed && took.Seconds() > 3*l.baseline.long() && l.baseline.known() {
+		how = GivenUp // by something on the way to the dependency
+	}
+	if l.limit == 0 && s.epoch != l.epoch && how != GivenUp || l.limit > 0 && how == GivenUp && int16(s.epoch-l.steering.epoch) < 0 {
+		how = Inconclusive // it is from before the episode, or the limit
+	}
+	if w.endings[how]++; how == Failed {
+		s.class, how = failures, Completed
+	}
 	switch {
 	case !s.timed:
 	case l.probe.phase >= enrolling && s.epoch == l.probe.epoch:
@@ -112,7 +180,9 @@ func (l *Law) End(s Sample, took time.Duration, how Ending) {
 			l.probe.cohort.add(s, took.Seconds())
 		}
 	case how == Completed && s.epoch == l.epoch:
-		w.latency.add(s, took.Seconds())
+		if w.latency.add(s, took.Seconds()); l.ceiling > 0 && took.Seconds() > 2*l.baseline.long() {
+			w.slow++
+		}
 	}
 }
 

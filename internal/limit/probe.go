@@ -5,16 +5,23 @@ import "math"
 // A probe measures the unloaded latency, by allowing less than the dependency can do. It follows a
 // cohort of jobs by when they start, since the first to end are the quick ones.
 type probe struct {
-	phase  probePhase
-	due    seconds // the next one
-	unsure bool    // of the baseline, so it goes deeper
-	doubt  seconds // a higher latency that the last one found, and that the next must confirm
+	phase      probePhase
+	due        seconds // the next one
+	agreements int     // of probes with the baseline, in a row
+	last       finding // if the last one found a higher latency than the baseline
 
-	began, enrolledFrom, enrolledTo seconds
-	resume                          float64 // the limit afterwards
-	epoch                           uint16
-	enrolled, ended                 int
-	cohort                          latencies
+	began, drainedAt, enrolledFrom, enrolledTo seconds
+	depth, resume                              float64 // the limit during it, and afterwards
+	epoch                                      uint16
+	movedAt                                    seconds // when a job last completed
+	enrolled, ended, completed                 int
+	cohort                                     latencies
+}
+
+// A finding is what a probe found, if that was in doubt.
+type finding struct {
+	inflation float64
+	since     seconds // when probes first found about the same
 }
 
 type probePhase uint8
@@ -29,14 +36,18 @@ const (
 // Probes take about a probeRarity-th of the time.
 const probeRarity = 16
 
+// After this many agreements, probes become rare and shallow.
+const trusted = 2
+
 func (l *Law) beginProbe(now seconds, work, resume float64) {
 	p := &l.probe
 	depth := 0.75
-	if p.unsure {
-		depth = 0.6
+	if p.agreements < trusted-1 || !l.steering.confirmed {
+		depth = 0.55
 	}
-	*p = probe{phase: draining, unsure: p.unsure, doubt: p.doubt, began: now, resume: resume}
+	*p = probe{phase: draining, agreements: p.agreements, last: p.last, began: now, drainedAt: now, movedAt: now, resume: resume}
 	l.setLimit(depth * work)
+	p.depth = l.limit
 }
 
 func (l *Law) advanceProbe(now seconds, load Load) {
@@ -46,64 +57,138 @@ func (l *Law) advanceProbe(now seconds, load Load) {
 		return
 	}
 	total := p.cohort.total()
-	latency := max(total.long(), l.baseline.overall.mean)
+	latency := max(total.long(), l.baseline.long())
+	if completed := l.window.endings[Completed] + l.window.endings[Failed]; completed != p.completed {
+		p.completed, p.movedAt = completed, now
+	}
+	// A queue at a bottleneck would have moved in the time that it takes to work it off.
+	if p.phase != following && p.movedAt > 0 && (s.before.grown < s.before.completed/2 && !l.baseline.mixed() || l.ceiling > 0) && load.Working >= l.Limit() &&
+		now-p.movedAt > 0.1+3*max(latency, s.latency)*(1+float64(load.Working)/max(s.work, 1)) {
+		l.abandonProbe(now, load)
+		return
+	}
 	switch p.phase {
 	case draining:
-		if load.Working <= l.Limit() {
+		if load.Working > l.Limit() {
+			p.drainedAt = now
+		} else if p.agreements >= trusted-1 || now-p.drainedAt >= 2*min(s.latency, 0.25) { // others' backlogs drain too
 			l.epoch++
 			p.phase, p.epoch, p.enrolledFrom, s.crowd = enrolling, l.epoch, now, 0
 		}
 	case enrolling:
 		if p.enrolledFrom == 0 {
-			p.began, p.enrolledFrom = now, now
+			p.began, p.enrolledFrom, p.movedAt = now, now, now
 		}
 		age := now - p.enrolledFrom
-		precise := total.n >= 6 && p.cohort.noise() < 0.1 || total.n >= 3 && age > max(0.5, 2*latency)
-		if precise || p.ended >= 4 && total.n == 0 && age > 1 {
+		precise := total.n >= 4 && age > latency && (l.baseline.noiseOf(&p.cohort) < 0.1 || age > max(0.5, 2*latency))
+		if precise || p.ended >= 8 && p.ended > 4*int(total.n) && age > 1 {
 			l.epoch++
 			p.phase, p.enrolledTo = following, now
 			l.setLimit(p.resume)
 		}
 	case following:
-		if p.ended >= p.enrolled || now-p.enrolledTo > 3*max(latency, now-p.began-(now-p.enrolledTo))/2 {
+		if p.ended >= p.enrolled || now-p.enrolledTo > max(3*latency, p.enrolledTo-p.enrolledFrom) {
 			l.endProbe(now, load)
 		}
 	}
 }
 
+// abandonProbe gives up on jobs that are stuck, and in no queue.
+func (l *Law) abandonProbe(now seconds, load Load) {
+	if l.steering.crowd = 0; l.ceiling == 0 && !l.steering.confirmed {
+		l.watcher.usual = float64(load.Working)
+		l.lift(now)
+		return
+	}
+	l.probe.phase = notProbing
+	l.setLimit(l.probe.resume)
+	l.scheduleProbe(now, now-l.probe.began)
+	l.restart(now)
+}
+
 func (l *Law) endProbe(now seconds, load Load) {
 	p, s := &l.probe, &l.steering
-	p.phase = notProbing
+	p.phase, s.verified = notProbing, 0
 	l.restart(now)
-	// On a multiple of the period, so that all who share the dependency give it room together.
-	period := math.Exp2(math.Ceil(math.Log2(max(2, probeRarity*(p.enrolledTo-p.enrolledFrom+s.latency)))))
-	p.due = (math.Floor(now/period+0.25) + 1) * period
+	defer l.scheduleProbe(now, p.enrolledTo-p.enrolledFrom)
 	total := p.cohort.total()
-	if total.n == 0 {
+	if total.n < 4 {
 		return
 	}
 	inflation, _ := l.baseline.compare(&p.cohort)
-	margin := 0.1 + 2*math.Hypot(p.cohort.noise(), p.cohort.noise()*math.Sqrt(total.n/max(l.baseline.overall.weight, 1)))
-	doubt := p.doubt
-	p.doubt, p.unsure, s.latency = 0, false, total.long()
+	noise := math.Hypot(l.baseline.noiseOf(&p.cohort), l.baseline.uncertainty())
+	margin := math.Exp(0.1+2.7*noise) - 1
+	last, agreements := p.last, p.agreements
+	p.last, p.agreements, s.latency = finding{}, min(agreements, 0), max(total.long(), l.baseline.long())
 	switch {
 	case !l.baseline.known():
 		l.baseline.learn(&p.cohort)
 	case inflation < 1/(1+margin):
 		l.baseline.replace(&p.cohort)
-		s.work *= inflation
-		l.beginProbe(now, s.work, allowance(s.work, load)) // it may be lower still
+		s.work = min(s.work, max(s.work*inflation, p.depth))
+		l.beginProbe(now, s.work, l.allowance(s.work, load)) // it may be lower still
 	case inflation <= 1+margin:
-		l.baseline.learn(&p.cohort)
-	case doubt == 0 || math.Abs(math.Log(total.mean()/doubt)) > 0.1+1.5*margin:
-		p.doubt = total.mean() // someone else may be crowding the dependency for a moment
-		l.beginProbe(now, s.work, p.resume)
-	case l.ceiling == 0 && total.mean() > 0.8*s.before.latency && s.before.latency > 0 && s.peak == 0:
-		l.baseline.replace(&p.cohort)
-		l.lift(now) // the limit did not help
+		s.confirmed = true
+		if p.agreements = agreements + 1; math.Abs(math.Log(inflation)) > 0.05+1.5*noise {
+			l.baseline.distrust()
+			p.agreements = min(agreements, trusted-1)
+		}
+		if l.baseline.learn(&p.cohort); l.baseline.uncertainty() > 0.15 {
+			p.agreements = min(p.agreements, trusted-1)
+		}
+		if last.since > 0 {
+			s.work = max(s.work, p.depth)
+			l.setLimit(l.allowance(s.work, load))
+		}
+	case inflation < 1.6 && s.confirmed:
+		if p.last.inflation = inflation; last.inflation > 0 {
+			l.baseline.replace(&p.cohort)
+			p.last = finding{}
+		}
 	default:
-		l.baseline.replace(&p.cohort)
-		s.work *= inflation
-		l.setLimit(allowance(s.work, load))
+		l.doubt(now, load, last, inflation, margin)
 	}
 }
+
+// scheduleProbe picks a multiple of the period, so that all who share a dependency give it room together.
+func (l *Law) scheduleProbe(now, cost seconds) {
+	rarity := float64(probeRarity)
+	if l.probe.agreements < trusted-1 {
+		rarity /= 4
+	}
+	period := math.Exp2(math.Ceil(math.Log2(max(2, rarity*(cost+l.baseline.long())))))
+	l.probe.due = (math.Floor(now/period+0.25) + 1) * period
+}
+
+// doubt follows a probe that found a higher latency than the baseline. If the dependency is still
+// crowded, allowing less will help. If that does not, its jobs have become slower, unless another
+// process is crowding it for a while.
+func (l *Law) doubt(now seconds, load Load, last finding, inflation, margin float64) {
+	p, s := &l.probe, &l.steering
+	p.last = finding{inflation, now}
+	alike := last.since > 0 && inflation > 0.75*last.inflation && inflation < (1.1+margin)*last.inflation
+	if alike {
+		p.last = last
+	}
+	if !alike || s.confirmed && now-last.since < rivalsLast {
+		if last.since == 0 {
+			s.doubtedWork = s.work
+		}
+		if !alike {
+			s.work = min(s.work, p.depth*max((1+margin/2)/inflation, 0.5))
+		}
+		l.beginProbe(now, s.work, l.allowance(s.work, load))
+		return
+	}
+	p.last = finding{}
+	l.baseline.replace(&p.cohort)
+	if l.ceiling == 0 && !s.confirmed && p.cohort.total().mean() > 0.8*s.before.latency() {
+		l.lift(now) // the limit did not help
+		return
+	}
+	s.work = max(s.doubtedWork, s.before.work()) * inflation
+	l.setLimit(l.allowance(s.work, load))
+}
+
+// rivalsLast is how long another process may take to find its own limit.
+const rivalsLast seconds = 5

@@ -6,6 +6,7 @@ const (
 	// The processors are short when the lag has passed shortLag and has kept rising.
 	shortLag = 30 * time.Millisecond
 	rises    = 3
+	shortFor = 250 * time.Millisecond
 	// The limit is raised while the lag is below lowLag and cut while it is above highLag, both
 	// counted from the lag that remains when almost no job runs.
 	lowLag, highLag = 2 * time.Millisecond, 8 * time.Millisecond
@@ -17,13 +18,14 @@ const (
 // how long a goroutine waits for its turn. A lag that is high but steady comes from a fixed number
 // of clients, or from other work, and is left alone. The zero value has no limit.
 type Processors struct {
-	limit    float64
-	peak     time.Duration // of the lag, in this rise
-	rises    int
-	peakAt   time.Duration
-	ambient  time.Duration
-	strained time.Duration // until when latencies are not to be trusted
-	now      time.Duration
+	limit       float64
+	peak        time.Duration // of the lag, in this rise
+	rises       int
+	began, last time.Duration // of this rise; the lag before this one
+	peakAt      time.Duration
+	ambient     time.Duration
+	strained    time.Duration // until when latencies are not to be trusted
+	now         time.Duration
 
 	since            time.Duration
 	arrivals, starts int
@@ -54,18 +56,20 @@ func (p *Processors) Tick(now, lag time.Duration, procs int, load Load) {
 	}
 	if p.limit == 0 {
 		p.watch(now, lag, procs)
+		p.arrivals, p.starts = 0, 0
 		return
 	}
-	floor := float64(procs)
+	floor, last := float64(procs), p.last
+	p.last = lag
 	if p.limit <= floor && load.Working <= procs {
 		p.ambient += (lag - p.ambient) / 8
 	} else if lag < p.ambient {
 		p.ambient -= (p.ambient - lag) / 16
 	}
 	switch {
-	case lag > highLag+2*p.ambient && load.Working <= p.Limit():
+	case min(lag, last) > highLag+2*p.ambient && load.Working <= p.Limit():
 		p.limit = max(floor, 0.85*p.limit-0.5)
-	case lag < lowLag+p.ambient && load.Waiting > 0:
+	case lag < lowLag+p.ambient && load.Waiting > 0 && load.Working >= p.Limit()/2:
 		p.limit = 1.1*p.limit + 0.25
 	}
 	if now-p.since >= settled {
@@ -79,14 +83,14 @@ func (p *Processors) Tick(now, lag time.Duration, procs int, load Load) {
 func (p *Processors) watch(now, lag time.Duration, procs int) {
 	switch {
 	case lag < shortLag/2:
-		p.peak, p.rises = 0, 0
+		p.peak, p.rises, p.began = 0, 0, now
 	case lag > p.peak+p.peak/5:
 		p.peak, p.peakAt = lag, now
 		p.rises++
 	case now-p.peakAt > 10*p.peak:
 		p.rises = 0
 	}
-	if p.rises >= rises && lag > 2*shortLag {
+	if p.rises >= rises && lag > 2*shortLag && now-p.began > shortFor && p.arrivals > 0 {
 		p.limit, p.since, p.arrivals, p.starts = float64(2*procs), now, 0, 0
 	}
 }

@@ -5,25 +5,40 @@ import "math"
 // steering is a law's state while it has a limit.
 type steering struct {
 	before reading // when the limit was imposed
+	epoch  uint16  // the first under it
 	crowd  int     // jobs in flight then, until they have drained
 
-	work, peak float64 // jobs' worth that the dependency does: lately, and at most
-	latency    seconds // of the jobs that take most of the time
-	patience   seconds
-	calm       int // windows in a row in which more jobs did not take longer
-	silences   int // windows in a row in which none completed
+	work        float64 // jobs' worth that the dependency does
+	doubtedWork float64 // work, before probes began to doubt the baseline
+	verified    float64 // work, after the last probe
+	thrashes    bool    // the dependency did less in the crowd than it does now
+	verdictDue  bool    // on that
+	confirmed   bool    // a probe has borne out the baseline
+	latency     seconds // of the jobs that take most of the time
+	patience    seconds
+	calm        int // windows in a row in which more jobs did not take longer
+	setbacks    int // times that it has gone back to the usual number
+	silences    int // windows in a row in which none completed
 
 	since              seconds
 	arrivals, unserved int
+	behind             bool // it was, in the period before
 }
 
 // allowance is the limit for a dependency that does so many jobs' worth of work. The excess keeps it
 // busy. It is a larger share of a small limit, so that those who share a dependency even out, and of
 // a favoured one, so that the others give way to it.
-func allowance(work float64, load Load) float64 {
-	excess := 0.15*work + 0.4*math.Sqrt(work) + 1
+func (l *Law) allowance(work float64, load Load) float64 {
 	if load.Favoured {
-		excess = 0.7*work + 2*excess
+		work = max(work, l.watcher.usual)
+	}
+	excess := 0.15*work + (0.4+0.5*min(l.baseline.scatter.mean, 1))*math.Sqrt(work) + 1
+	if s := &l.steering; s.thrashes || load.Outranked {
+		excess /= 2
+	}
+	excess += min(1.5*l.baseline.uncertainty(), 0.5) * work
+	if load.Favoured {
+		excess = 0.5*work + 1.5*excess
 	}
 	return work + excess
 }
@@ -34,47 +49,83 @@ func (l *Law) steer(now seconds, load Load) {
 		l.lift(now)
 		return
 	}
+	if l.limit == l.ceiling && s.before.length == 0 {
+		l.lift(now)
+		return
+	}
 	if l.silent(now) {
 		return
 	}
-	age, total, noise := now-w.began, w.latency.total(), w.latency.noise()
+	if now >= l.probe.due && l.probe.due > 0 && load.Waiting > 0 && (s.behind || l.ceiling > 0) {
+		l.beginProbe(now, s.work, l.limit)
+		return
+	}
+	age, total, noise := now-w.began, w.latency.total(), l.baseline.noiseOf(&w.latency)
 	if age < max(minWindow, s.latency) || total.n < 4 || (noise > 0.08 || total.n < 12) && age < max(0.4, 2*s.latency) {
-		if w.givenUp() >= minEndings && w.givenUp() > 4*total.n && s.crowd == 0 {
+		if w.givenUp() >= 2*minEndings && w.givenUp() > 4*total.n && s.crowd == 0 {
+			s.work /= 2
 			l.setLimit(l.limit / 2)
 			l.restart(now)
 		}
 		return
 	}
-	inflation, work := l.baseline.compare(&w.latency)
-	s.latency, s.patience = total.long(), 0.8*total.long()/max(inflation, 1)
-	if s.crowd = 0; noise > 0.08 {
-		work = s.work + (work-s.work)*0.08/noise
+	// Work is known from latency and from throughput. After a change they err in opposite directions.
+	inflation, byLatency := l.baseline.compare(&w.latency)
+	byThroughput := l.read(now).work()
+	if excess := byThroughput / l.limit; excess > 1.25+2*noise && inflation < 0.8-noise {
+		l.baseline.replace(&w.latency) // no more work can be done than is in flight
+		l.probe.agreements = 0
+		l.restart(now)
+		return
 	}
-	s.work, s.peak = work, max(s.peak, work)
-	target := allowance(work, load)
-	switch expected := target / work; {
-	case inflation*(1-2*noise) > 1.4*expected:
+	work := math.Sqrt(byLatency * byThroughput)
+	if inflation < 1.6 && byThroughput < byLatency/2.5 {
+		if l.ceiling > 0 && s.before.length == 0 {
+			l.lift(now)
+			return
+		}
+		work = byLatency // the rest of those in flight are stuck, and hold nobody up
+	}
+	roomy := inflation*byLatency/work*(1+0.7*noise) < (1+l.allowance(work, load)/work)/2
+	if !roomy && age < 2*s.latency {
+		return
+	}
+	l.baseline.learnScatter(&w.latency)
+	s.latency = max(total.long(), 0.75*s.latency, l.baseline.long())
+	s.patience, s.crowd = l.baseline.long(), 0
+	if change := work / s.work; !roomy && change > 0.6 || noise > 0.1 {
+		work = s.work + (work-s.work)*min(max(0.06/noise, 0.25), 0.5)
+	}
+	if s.work, s.verified = work, max(s.verified, work); s.verdictDue && !roomy {
+		s.verdictDue, s.thrashes = false, work > 1.3*s.before.work()+1 && s.before.completed > 0
+	}
+	switch target := l.allowance(work, load); {
+	case work < 0.6*s.verified && inflation > 1.3:
 		l.beginProbe(now, work, target) // either the dependency can do less, or its jobs take longer
-	case inflation*(1+noise) < 1+(expected-1)/2 && w.wanted:
-		l.grow(target)
 	case !w.wanted:
-	case now >= l.probe.due:
-		l.beginProbe(now, work, target)
+	case roomy:
+		l.grow(target, noise)
 	default:
 		s.calm = 0
 		l.setLimit(target)
 	}
-	l.restart(now)
+	if l.restart(now); l.probe.due == 0 && l.probe.phase == notProbing {
+		l.probe.due = now
+	}
 }
 
 // grow raises a limit that holds jobs back from a dependency with room to spare, faster each time.
-func (l *Law) grow(target float64) {
+func (l *Law) grow(target, noise float64) {
 	s := &l.steering
 	switch s.calm++; {
-	case s.calm == 2:
-		target = max(target, 1.5*l.limit, l.watcher.usual)
+	case s.calm == 2, s.calm > 2 && noise > 0.12:
+		target = max(target, (1.5-min(noise, 0.3))*l.limit)
 	case s.calm > 2:
 		target = max(target, 2*l.limit)
+	}
+	if s.calm >= min(1+s.setbacks, 2) && l.limit < l.watcher.usual {
+		target = max(target, 1.2*l.watcher.usual) // the trouble may be over
+		s.setbacks++
 	}
 	l.setLimit(max(target, l.limit+1))
 }
@@ -85,19 +136,22 @@ func (l *Law) outlived(now seconds) bool {
 	if l.ceiling > 0 || now-s.since < max(2, 4*s.latency) {
 		return false
 	}
-	keptUp := s.unserved <= s.arrivals/100
+	s.behind = s.unserved > s.arrivals/100
 	s.since, s.arrivals, s.unserved = now, 0, 0
-	return keptUp
+	return !s.behind
 }
 
 // disproved says whether throughput has risen while the crowd is still there, so it was no bottleneck.
 func (l *Law) disproved(now seconds, load Load) bool {
 	w, s := &l.window, &l.steering
+	if load.Favoured && load.Excused && !s.confirmed {
+		return true
+	}
 	if load.Working < s.crowd*7/10 {
 		s.crowd = 0
 	}
-	expected := s.before.throughput * (now - w.began)
-	return s.crowd > 0 && s.before.completed >= minEndings && w.completed() > 1.6*expected+3*math.Sqrt(expected)+minEndings
+	expected := s.before.completed / s.before.length * (now - w.began)
+	return s.crowd > 0 && now-w.began > s.before.length/2 && s.before.completed >= minEndings && w.completed() > 1.6*expected+3*math.Sqrt(expected)+minEndings
 }
 
 // silent says whether the dependency has stalled. That is no reason to cut the limit, unless it
@@ -108,9 +162,11 @@ func (l *Law) silent(now seconds) bool {
 	case w.completed() > 0 && s.silences > 0:
 		s.silences = 0
 		l.epoch++
-		l.setLimit(max(l.limit, allowance(s.work, Load{})))
+		l.setLimit(max(l.limit, l.allowance(s.work, Load{})))
 	case w.completed() > 0 || now-w.began < max(0.25, 4*s.latency):
 		return w.completed() == 0
+	case w.givenUp() == 0 && l.ceiling > 0 && w.wanted && s.before.length == 0:
+		l.setLimit(2 * l.limit) // nothing has shown that it needs to be so low
 	case w.givenUp() == 0:
 		s.silences = max(s.silences, 1)
 		return true

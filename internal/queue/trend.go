@@ -5,6 +5,8 @@ import "time"
 const (
 	// lasting is how long a backlog must have grown before it is more than a burst.
 	lasting = 1200 * time.Millisecond
+	// lull is how long a backlog that has grown for as long may then pause.
+	lull = 500 * time.Millisecond
 	// echo is how soon a client that was refused may be back. Its return is no growth.
 	echo = 20 * time.Millisecond
 )
@@ -40,10 +42,17 @@ func (t *Trend) Arrived(now time.Duration, waiting, running int) {
 }
 
 // Started notes an item that has left the queue to run.
-func (t *Trend) Started(now time.Duration) {
+func (t *Trend) Started(now time.Duration, running int) {
 	if now >= t.deafUntil {
-		t.shortfall++
+		t.shortfall = min(t.shortfall+1, 2*running+32) // a peak that is long past is no measure
 		t.starts++
+	}
+}
+
+// Left notes an item whose caller gave up waiting. An overload lasts while that goes on.
+func (t *Trend) Left(now time.Duration, running int) {
+	if t.Growing(now, running) {
+		t.grewAt, t.starts = now, 0
 	}
 }
 
@@ -54,7 +63,7 @@ func (t *Trend) Shed(now time.Duration) { t.deafUntil = now + echo }
 // peaks are far apart, so that is judged by starts as well as by time.
 func (t *Trend) ongoing(now time.Duration, running int) bool {
 	quiet := now - t.grewAt
-	return t.grewAt != 0 && (quiet <= t.Standing || t.starts <= 16+running && quiet <= 4*lasting)
+	return t.grewAt != 0 && (quiet <= t.Standing || quiet <= lull && t.grewAt-t.began >= lull || t.starts <= 16+running && quiet <= 4*lasting)
 }
 
 // Growing reports whether the backlog is growing, so that its oldest items are the least worth serving.
