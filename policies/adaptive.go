@@ -59,6 +59,7 @@ type adaptive struct {
 	floor    int
 
 	resizing sync.Mutex // held by the one job that asks the law; taken before mu
+	refused  uint64     // by the executor, until then
 	applied  int        // the executor's max, as this layer last set it
 
 	mu       sync.Mutex
@@ -138,8 +139,10 @@ func (a *adaptive) resize(ctx context.Context, now time.Duration) {
 	if limits.Max != a.applied {
 		a.law.Bound(min(a.floor, limits.Max), limits.Max)
 	}
-	// With no queue, a full pool is the only sign that more jobs would run.
-	waiting := stats.Queued + stats.Blocked + max(a.inFlight+2-limits.Max, 0)
+	// With no queue, refusals are the only sign that more jobs would run.
+	refused := stats.Rejected + stats.Dropped
+	waiting := stats.Queued + stats.Blocked + int(refused-a.refused)
+	a.refused = refused
 	a.law.Tick(time.Duration(a.epoch.UnixNano())+now, limit.Load{Working: a.inFlight, Waiting: waiting})
 	workers := a.law.Limit()
 	a.mu.Unlock()

@@ -76,8 +76,8 @@ func TestAdaptiveLimitLeavesAQuietPoolAlone(t *testing.T) {
 				wantIs(t, r.Do(ctx, working(time.Duration(1+i/100%2*50)*time.Millisecond)), nil)
 			}
 		})
-		wantSlice(t, "events", events, "adaptive_limit.resized")
-		wantEqual(t, "limits", r.Limits(), executor.Limits{Core: 2, Max: 2, Queue: 1024, KeepAlive: time.Minute})
+		wantSlice(t, "events", events)
+		wantEqual(t, "limits", r.Limits(), executor.Limits{Core: 1, Max: 1, Queue: 1024, KeepAlive: time.Minute})
 	})
 }
 
@@ -90,4 +90,18 @@ func TestAdaptiveLimitServesOneExecutorAtATime(t *testing.T) {
 	wantIs(t, first.Close(), nil)
 	wantEqual(t, "gauges after termination", len(first.Gauges()), 0)
 	wantEqual(t, "the next one's Workers", with(t, layer).Limits().Max, 3)
+}
+
+func TestSetLimitsGivesAdaptiveLimitANewUpperBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, healthy := with(t, policies.AdaptiveLimit(2, 30)), working(100*time.Millisecond)
+		wantEqual(t, "at first", r.load(10*time.Second, healthy), 30)
+		for _, bound := range []int{10, 35} {
+			limits := r.Limits()
+			limits.Core, limits.Max = bound, bound
+			wantIs(t, r.SetLimits(limits), nil)
+			wantEqual(t, "gauge", r.gauge("adaptive_limit.workers"), float64(bound))
+			wantEqual(t, "later", r.load(10*time.Second, healthy), bound)
+		}
+	})
 }

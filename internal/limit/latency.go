@@ -138,7 +138,9 @@ func (b *baseline) known() bool { return b.overall.weight > 0 }
 
 func (b *baseline) learn(ls *latencies) {
 	b.learnScatter(ls)
-	t, memory := ls.total(), memory*min(max(b.scatter.mean, 1), 40)
+	successes := *ls
+	successes[failures] = sums{}
+	t, memory := successes.total(), memory*min(max(b.scatter.mean, 1), 40)
 	b.overall.learn(t.n, t.mean(), memory)
 	b.squares.learn(t.n, t.squares/max(t.n, 1), memory)
 	for c, s := range ls {

@@ -89,15 +89,17 @@ type Law struct {
 	limit          float64 // 0 for none
 	floor, ceiling float64 // 0 unless the limit is never lifted
 
-	baseline  baseline
-	window    window
-	epoch     uint16 // jobs that started in an earlier one are not sampled
-	starts    int    // since the last tick
-	arrivals  int    // likewise
-	impatient bool   // the latest timed job to be given up was
-	watcher   watcher
-	steering  steering
-	probe     probe
+	baseline    baseline
+	window      window
+	epoch       uint16 // jobs that started in an earlier one are not sampled
+	starts      int    // since the last tick
+	arrivals    int    // likewise
+	impatient   bool   // the latest timed job to be given up was
+	completions int    // since the last tick
+	completedAt seconds
+	watcher     watcher
+	steering    steering
+	probe       probe
 }
 
 // Between returns a law whose limit starts at floor, and stays within the bounds.
@@ -173,6 +175,9 @@ func (l *Law) End(s Sample, took time.Duration, how Ending) {
 	if w.endings[how]++; how == Failed {
 		s.class, how = failures, Completed
 	}
+	if how == Completed {
+		l.completions++
+	}
 	switch {
 	case !s.timed:
 	case l.probe.phase >= enrolling && s.epoch == l.probe.epoch:
@@ -199,7 +204,10 @@ func (l *Law) Tick(now time.Duration, load Load) (again bool) {
 	w.wanted = w.wanted || load.Waiting > 0
 	l.steering.unserved += l.arrivals - l.starts
 	l.steering.arrivals += l.arrivals
-	l.arrivals, l.starts = 0, 0
+	if l.completions > 0 || l.completedAt == 0 || load.Working == 0 {
+		l.completedAt = t
+	}
+	l.arrivals, l.starts, l.completions = 0, 0, 0
 	switch {
 	case l.limit == 0:
 		l.watch(t, load)

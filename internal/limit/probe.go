@@ -13,8 +13,7 @@ type probe struct {
 	began, drainedAt, enrolledFrom, enrolledTo seconds
 	depth, resume                              float64 // the limit during it, and afterwards
 	epoch                                      uint16
-	movedAt                                    seconds // when a job last completed
-	enrolled, ended, completed                 int
+	enrolled, ended                            int
 	cohort                                     latencies
 }
 
@@ -45,7 +44,7 @@ func (l *Law) beginProbe(now seconds, work, resume float64) {
 	if p.agreements < trusted-1 || !l.steering.confirmed {
 		depth = 0.55
 	}
-	*p = probe{phase: draining, agreements: p.agreements, last: p.last, began: now, drainedAt: now, movedAt: now, resume: resume}
+	*p = probe{phase: draining, agreements: p.agreements, last: p.last, began: now, drainedAt: now, resume: resume}
 	l.setLimit(depth * work)
 	p.depth = l.limit
 }
@@ -56,14 +55,14 @@ func (l *Law) advanceProbe(now seconds, load Load) {
 		l.lift(now)
 		return
 	}
+	if p.began == 0 {
+		p.began, p.enrolledFrom = now, now
+	}
 	total := p.cohort.total()
 	latency := max(total.long(), l.baseline.long())
-	if completed := l.window.endings[Completed] + l.window.endings[Failed]; completed != p.completed {
-		p.completed, p.movedAt = completed, now
-	}
 	// A queue at a bottleneck would have moved in the time that it takes to work it off.
-	if p.phase != following && p.movedAt > 0 && (s.before.grown < s.before.completed/2 && !l.baseline.mixed() || l.ceiling > 0) && load.Working >= l.Limit() &&
-		now-p.movedAt > 0.1+3*max(latency, s.latency)*(1+float64(load.Working)/max(s.work, 1)) {
+	if p.phase != following && (s.before.grown < s.before.completed/2 && !l.baseline.mixed() || l.ceiling > 0) && load.Working >= l.Limit() &&
+		now-max(l.completedAt, p.began) > 0.1+3*max(latency, s.latency)*(1+float64(load.Working)/max(s.work, 1)) {
 		l.abandonProbe(now, load)
 		return
 	}
@@ -76,9 +75,6 @@ func (l *Law) advanceProbe(now seconds, load Load) {
 			p.phase, p.epoch, p.enrolledFrom, s.crowd = enrolling, l.epoch, now, 0
 		}
 	case enrolling:
-		if p.enrolledFrom == 0 {
-			p.began, p.enrolledFrom, p.movedAt = now, now, now
-		}
 		age := now - p.enrolledFrom
 		precise := total.n >= 4 && age > latency && (l.baseline.noiseOf(&p.cohort) < 0.1 || age > max(0.5, 2*latency))
 		if precise || p.ended >= 8 && p.ended > 4*int(total.n) && age > 1 {
@@ -122,6 +118,7 @@ func (l *Law) endProbe(now seconds, load Load) {
 	p.last, p.agreements, s.latency = finding{}, min(agreements, 0), max(total.long(), l.baseline.long())
 	switch {
 	case !l.baseline.known():
+		p.agreements = trusted - 1
 		l.baseline.learn(&p.cohort)
 	case inflation < 1/(1+margin):
 		l.baseline.replace(&p.cohort)
@@ -166,7 +163,7 @@ func (l *Law) scheduleProbe(now, cost seconds) {
 func (l *Law) doubt(now seconds, load Load, last finding, inflation, margin float64) {
 	p, s := &l.probe, &l.steering
 	p.last = finding{inflation, now}
-	alike := last.since > 0 && inflation > 0.75*last.inflation && inflation < (1.1+margin)*last.inflation
+	alike := last.since > 0 && math.Abs(math.Log(inflation/last.inflation)) < 0.05+math.Log1p(margin)/2
 	if alike {
 		p.last = last
 	}
@@ -190,5 +187,5 @@ func (l *Law) doubt(now seconds, load Load, last finding, inflation, margin floa
 	l.setLimit(l.allowance(s.work, load))
 }
 
-// rivalsLast is how long another process may take to find its own limit.
-const rivalsLast seconds = 5
+// rivalsLast is how long latency must hold steady to show that no other process is the cause.
+const rivalsLast seconds = 1

@@ -56,7 +56,7 @@ func (l *Law) steer(now seconds, load Load) {
 	if l.silent(now) {
 		return
 	}
-	if now >= l.probe.due && l.probe.due > 0 && load.Waiting > 0 && (s.behind || l.ceiling > 0) {
+	if now >= l.probe.due && l.probe.due > 0 && load.Waiting > 0 && w.endings[Completed] > 0 && (s.behind || l.ceiling > 0) {
 		l.beginProbe(now, s.work, l.limit)
 		return
 	}
@@ -102,7 +102,7 @@ func (l *Law) steer(now seconds, load Load) {
 	switch target := l.allowance(work, load); {
 	case work < 0.6*s.verified && inflation > 1.3:
 		l.beginProbe(now, work, target) // either the dependency can do less, or its jobs take longer
-	case !w.wanted:
+	case !w.wanted, w.endings[Completed] == 0:
 	case roomy:
 		l.grow(target, noise)
 	default:
@@ -159,11 +159,11 @@ func (l *Law) disproved(now seconds, load Load) bool {
 func (l *Law) silent(now seconds) bool {
 	w, s := &l.window, &l.steering
 	switch {
-	case w.completed() > 0 && s.silences > 0:
+	case l.completedAt == now && w.completed() > 0 && s.silences > 0:
 		s.silences = 0
 		l.epoch++
 		l.setLimit(max(l.limit, l.allowance(s.work, Load{})))
-	case w.completed() > 0 || now-w.began < max(0.25, 4*s.latency):
+	case now-max(w.began, l.completedAt) < max(0.25, 4*s.latency):
 		return w.completed() == 0
 	case w.givenUp() == 0 && l.ceiling > 0 && w.wanted && s.before.length == 0:
 		l.setLimit(2 * l.limit) // nothing has shown that it needs to be so low
