@@ -32,7 +32,11 @@ func clusterRig(t *testing.T) (r *rig) {
 		_, err := r.js.CreateStream(ctx, jetstream.StreamConfig{Name: "first", Replicas: 3})
 		return err == nil
 	})
-	r.q = r.open(natsexec.WithReplicas(3))
+	opts := []natsexec.Option{natsexec.WithReplicas(3)}
+	if r.onOldServer() { // it puts off, for the ack wait, a redelivery that a pull has no room for
+		opts = append(opts, natsexec.WithAckWait(30*time.Second))
+	}
+	r.q = r.open(opts...)
 	return r
 }
 

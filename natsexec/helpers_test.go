@@ -59,8 +59,12 @@ func account(limits string) string {
 	return "accounts { A { users: [{user: a, password: a}], " + limits + " } }\nno_auth_user: a"
 }
 
+func (r *rig) onOldServer() bool {
+	return strings.HasPrefix(r.js.Conn().ConnectedServerVersion(), "2.9.")
+}
+
 func (r *rig) skipOnOldServer(lacks string) {
-	if strings.HasPrefix(r.js.Conn().ConnectedServerVersion(), "2.9.") {
+	if r.onOldServer() {
 		r.Skip("the server has no " + lacks)
 	}
 }
