@@ -18,7 +18,7 @@ type Queue struct {
 	jobs, dead *jetstream.StreamConfig // as Open found them
 	jobPrefix  string                  // a job's subject, less its name
 	tracer     trace.Tracer
-	throttle   throttle
+	throttle   *throttle
 }
 
 var queueName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
@@ -52,7 +52,7 @@ func (q *Queue) open(ctx context.Context, opts []Option) (err error) {
 	q.jobPrefix = q.subject("jobs.")
 	q.tracer = q.tracerProvider.Tracer(ScopeName)
 	q.logger = q.logger.With("queue", q.name)
-	q.throttle.messages = map[string]repeats{}
+	q.throttle = &throttle{messages: map[string]repeats{}}
 	q.jobs, err = q.openStream(ctx, jetstream.StreamConfig{
 		Name: q.resource("jobs"), Subjects: []string{q.jobPrefix + ">"}, Retention: jetstream.WorkQueuePolicy, Replicas: q.replicas,
 	})
