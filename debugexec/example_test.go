@@ -12,7 +12,7 @@ import (
 )
 
 func ExampleHandler() {
-	pool, err := executor.New(executor.WithName("api"), executor.Fixed(8))
+	pool, err := executor.New(executor.WithName("api"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -25,14 +25,11 @@ func ExampleHandler() {
 	response := httptest.NewRecorder()
 	admin.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/debug/executors/?format=json", nil))
 	var snapshot struct {
-		Executors []struct {
-			Name, State string
-			Limits      struct{ Max, Queue int }
-		}
+		Executors []struct{ Name, State string }
 	}
 	if err := json.NewDecoder(response.Body).Decode(&snapshot); err != nil {
 		fmt.Println(err)
 	}
 	fmt.Printf("%+v\n", snapshot.Executors)
-	// Output: [{Name:api State:running Limits:{Max:8 Queue:1024}}]
+	// Output: [{Name:api State:running}]
 }

@@ -2,15 +2,18 @@
 package docs_test
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -28,8 +31,8 @@ var (
 	codeSpan    = regexp.MustCompile("`[^`]*`")
 	link        = regexp.MustCompile(`\]\(([^)\s]+)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	numbered    = regexp.MustCompile(`(?m)^(\d+)\. `)
 	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
-	testName    = regexp.MustCompile("`(?:(\\w+)\\.)?(Test\\w+)`")
 )
 
 func TestEveryFragmentIsQuotedFromCompiledCode(t *testing.T) {
@@ -43,7 +46,7 @@ func TestEveryFragmentIsQuotedFromCompiledCode(t *testing.T) {
 	}
 }
 
-func TestEveryProgramCompilesAndTheReadmesRuns(t *testing.T) {
+func TestEveryProgramCompilesAndTheReadmesServes(t *testing.T) {
 	// An overlay puts the programs in this module without writing to the checkout.
 	dir, overlay := t.TempDir(), map[string]string{}
 	var packages, toRun []string
@@ -54,7 +57,7 @@ func TestEveryProgramCompilesAndTheReadmesRuns(t *testing.T) {
 			}
 			name := fmt.Sprint(strings.TrimSuffix(path.Base(page), ".md"), "-block", i+1)
 			file := filepath.Join(dir, name+".go")
-			check(t, os.WriteFile(file, []byte(block[1]), 0o600))
+			check(t, os.WriteFile(file, []byte(strings.ReplaceAll(block[1], "localhost:8080", "127.0.0.1:0")), 0o600))
 			overlay[filepath.Join("docs", name, "main.go")] = file
 			packages = append(packages, "./docs/"+name)
 			if page == "README.md" {
@@ -71,10 +74,36 @@ func TestEveryProgramCompilesAndTheReadmesRuns(t *testing.T) {
 	check(t, os.WriteFile(configFile, config, 0o600))
 	run(t.Context(), t, "go", append([]string{"build", "-buildvcs=false", "-overlay", configFile, "-o", dir}, packages...)...)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-	defer cancel()
 	for _, binary := range toRun {
-		run(ctx, t, binary)
+		serveOneRequest(t, binary)
+	}
+}
+
+// serveOneRequest starts the README's server, calls it, and stops it with a signal.
+func serveOneRequest(t *testing.T, binary string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, binary)
+	cmd.Env = []string{} // so that it reaches no collector of the developer's
+	stderr, err := cmd.StderrPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	line, err := bufio.NewReader(stderr).ReadString('\n')
+	check(t, err)
+	_, address, _ := strings.Cut(strings.TrimSpace(line), "listening on ")
+
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/orders", nil)
+	check(t, err)
+	response, err := http.DefaultClient.Do(request)
+	check(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		t.Errorf("POST /orders: %s", response.Status)
+	}
+	if runtime.GOOS != "windows" { // which cannot send the signal
+		check(t, cmd.Process.Signal(os.Interrupt))
+		check(t, cmd.Wait())
 	}
 }
 
@@ -98,18 +127,14 @@ func TestEveryRelativeLinkResolves(t *testing.T) {
 	}
 }
 
-func TestTheGuaranteesNameTestsThatExist(t *testing.T) {
-	names := testName.FindAllStringSubmatch(read(t, "docs/guarantees.md"), -1)
-	if len(names) == 0 {
-		t.Fatal("docs/guarantees.md names no test")
+func TestEveryGuaranteeHasATest(t *testing.T) {
+	guarantees, tests := numbered.FindAllStringSubmatch(read(t, "docs/guarantees.md"), -1), sources(t, "executor")
+	if len(guarantees) != 10 {
+		t.Errorf("docs/guarantees.md lists %d guarantees, want 10", len(guarantees))
 	}
-	for _, name := range names {
-		folder := name[1]
-		if folder == "" {
-			folder = "executor"
-		}
-		if !strings.Contains(sources(t, folder), "\nfunc "+name[2]+"(") {
-			t.Errorf("%s has no %s", folder, name[2])
+	for _, g := range guarantees {
+		if !regexp.MustCompile(`\nfunc Test(G\d+_)*G` + g[1] + `_`).MatchString(tests) {
+			t.Errorf("guarantee %s has no test", g[1])
 		}
 	}
 }

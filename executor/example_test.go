@@ -14,7 +14,7 @@ import (
 )
 
 func Example() {
-	e, err := executor.New(executor.WithName("mail"), executor.Fixed(4), executor.WithQueueCapacity(100))
+	e, err := executor.New(executor.WithName("mail"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -55,7 +55,7 @@ func ExampleExecutor_Execute() {
 }
 
 func ExampleExecutor_Do() {
-	e, err := executor.New(executor.Fixed(4))
+	e, err := executor.New()
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func ExampleExecutor_Do() {
 }
 
 func ExampleCall() {
-	e, err := executor.New(executor.Fixed(4))
+	e, err := executor.New()
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -104,8 +104,36 @@ func ExampleCall_nested() {
 	// Output: 126 <nil>
 }
 
+// Three jobs wait at once on two Workers, and a fourth still gets one.
+func ExamplePark() {
+	e, err := executor.New(executor.Fixed(2))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer e.Close()
+	ctx := context.Background()
+
+	approved := make(chan struct{})
+	ship := func(ctx context.Context) error {
+		executor.Park(ctx, func() { <-approved })
+		return nil
+	}
+	approve := func(context.Context) error {
+		close(approved)
+		return nil
+	}
+	g := executor.NewGroup(ctx, e)
+	for _, task := range []executor.Task{ship, ship, ship, approve} {
+		if g.Go(task) != nil {
+			break
+		}
+	}
+	fmt.Println(g.Wait())
+	// Output: <nil>
+}
+
 func ExampleSubmit() {
-	e, err := executor.New(executor.Fixed(4))
+	e, err := executor.New()
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -140,7 +168,7 @@ func ExampleNotStarted() {
 }
 
 func ExampleGroup() {
-	e, err := executor.New(executor.Fixed(4))
+	e, err := executor.New()
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -165,7 +193,7 @@ func ExampleGroup() {
 }
 
 func ExampleAll() {
-	e, err := executor.New(executor.Fixed(4))
+	e, err := executor.New()
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -181,7 +209,7 @@ func ExampleAll() {
 
 // The replica is asked when the primary has failed, or has been silent for 50 ms.
 func ExampleAny() {
-	e, err := executor.New(executor.Fixed(4))
+	e, err := executor.New()
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -197,7 +225,7 @@ func ExampleAny() {
 }
 
 func ExampleMap() {
-	e, err := executor.New(executor.Fixed(4))
+	e, err := executor.New()
 	if err != nil {
 		log.Fatal(err)
 	}

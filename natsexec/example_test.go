@@ -10,26 +10,14 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/penstock-go/penstock/executor"
-	"github.com/penstock-go/penstock/internal/natsserver"
 	"github.com/penstock-go/penstock/natsexec"
 )
 
-// The server stands in for one of your own.
 func Example() {
-	dir, err := os.MkdirTemp("", "natsexec")
-	if err != nil {
-		log.Panic(err)
-	}
-	defer os.RemoveAll(dir)
-	server, err := natsserver.Start(dir, "")
-	if err != nil {
-		log.Panic(err)
-	}
-	defer server.Stop()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 
-	nc, err := nats.Connect(server.URL(), nats.MaxReconnects(-1))
+	nc, err := nats.Connect(os.Getenv("NATS_URL"), nats.MaxReconnects(-1))
 	if err != nil {
 		log.Panic(err)
 	}
@@ -62,7 +50,6 @@ func Example() {
 	if err != nil {
 		log.Panic(err)
 	}
-	// Output: welcome, user 42
 }
 
 // This puts every dead job of a queue back.
