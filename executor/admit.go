@@ -41,7 +41,7 @@ func (j *job) changeable() *details {
 	if j == nil || j.trail == nil || j.trail.phase != admitting {
 		return nil
 	}
-	if j.details == &j.e.plain[j.mode] {
+	if j.trail.relabelled = true; j.details == &j.e.plain[j.mode] {
 		j.details = &details{e: j.e, mode: j.mode}
 	}
 	return j.details
@@ -55,13 +55,13 @@ type admission struct {
 }
 
 func (j *job) beginAdmission() admission {
-	st := &stages{entry: submitterContext{j.ctx, j.e, j}}
-	if n := len(j.e.chain.layers); n <= len(st.few) {
+	st := j.trail.stages
+	if n := len(j.e.chain.staged); n <= len(st.few) {
 		st.each = st.few[:n]
 	} else {
-		st.each = make([]stage, n)
+		st.each = make([]hookContext, n)
 	}
-	j.trail.stages, j.trail.phase = st, admitting
+	st.entry, j.trail.phase = submitterContext{j.ctx, j.e, j}, admitting
 	return admission{ctx: &st.entry}
 }
 
@@ -83,39 +83,46 @@ func (s *submission) admit(a admission) error {
 // runAdmitHooks stops at a deferral, which it leaves in a. If a hook refuses or answers the job, it
 // ends it.
 func (s *submission) runAdmitHooks(a *admission) (err error) {
-	j, t := s.job, s.job.trail
+	j, t, returned := s.job, s.job.trail, false
 	defer func() {
-		if err == nil && a.rest != nil {
-			return
-		}
-		if t.phase = admitted; err != nil {
-			err = s.refuse(err)
-		} else if t.answered {
-			err = s.end(verdict{})
+		if !returned {
+			value := recover()
+			defer func() { err = s.endAdmission(err) }()
+			a.rest, err = nil, errGoexit // in case the error handler exits too
+			err = j.caught(value)
+		} else if err != nil || a.rest == nil {
+			err = s.endAdmission(err)
 		}
 	}()
-	j.protect(&err, func() error {
-		if a.rest != nil {
-			defer s.resumeAdmission()
-		}
-		err := j.passLayers(a)
-		if a.rest == nil {
-			j.chooseLayers(len(t.stages.each)) // those not reached may have a Done or a Recover
-		}
-		return err
-	})
+	if a.rest != nil {
+		defer s.resumeAdmission()
+	}
+	if err = vetted(j.passLayers(a)); a.rest == nil {
+		j.chooseLayers(len(t.stages.each)) // those not reached may have a Done or a Recover
+	}
+	returned = true
 	return err
 }
 
-// chooseLayers asks the If hooks of the layers before end.
+func (s *submission) endAdmission(err error) error {
+	t := s.job.trail
+	if t.phase = admitted; err != nil {
+		return s.refuse(err)
+	}
+	if t.answered {
+		return s.end(verdict{})
+	}
+	return nil
+}
+
+// chooseLayers asks the If hooks of the stages before end.
 func (j *job) chooseLayers(end int) {
-	layers, st := j.e.chain.layers, j.trail.stages
-	for st.chosen < end {
-		if l := &layers[st.chosen]; l.If != nil && !l.If(j.view()) {
-			st.chosen = l.end
+	for st := j.trail.stages; st.asked < end; {
+		if l := j.e.chain.staged[st.asked]; l.If != nil && !l.If(j.view()) {
+			st.asked = l.end
 		} else {
-			st.each[st.chosen].chosen = true
-			st.chosen++
+			st.each[st.asked].job = j
+			st.asked++
 		}
 	}
 }
@@ -124,17 +131,20 @@ var errNilAdmission = errors.New("its Admit returned a nil context")
 
 func (j *job) passLayers(a *admission) error {
 	c, t := &j.e.chain, j.trail
-	for ; a.layer < len(c.layers) && !t.answered; a.layer++ {
+	var view Job
+	for ; a.layer < len(c.staged) && !t.answered; a.layer++ {
 		j.chooseLayers(a.layer + 1)
-		stage, hook := &t.stages.each[a.layer], c.layers[a.layer].Admit
+		stage, l := &t.stages.each[a.layer], c.staged[a.layer]
+		hook := l.Admit
 		if a.rest != nil {
 			hook, a.rest = a.rest, nil
 		}
-		if hook == nil || !stage.chosen {
+		if hook == nil || stage.job == nil {
 			stage.values = j.ctx
 			continue
 		}
-		ctx, err := hook(a.ctx, j.view())
+		j.describeTo(&view)
+		ctx, err := hook(a.ctx, view)
 		if d, ok := err.(*deferral); ok { //nolint:errorlint // a wrapped one is a layer's mistake, and says so
 			a.rest = d.rest
 			return nil
@@ -142,9 +152,9 @@ func (j *job) passLayers(a *admission) error {
 		if err != nil {
 			return err
 		}
-		stage.values, t.answeredBy = j.ctx, int32(a.layer+1) // it did not refuse, so it is owed its Done
+		stage.values, t.answeredBy = j.ctx, int32(l.index+1) // it did not refuse, so it is owed its Done
 		if ctx == nil {
-			return c.blame(a.layer, errNilAdmission)
+			return c.blame(l.index, errNilAdmission)
 		}
 		if entry := &t.stages.entry; ctx != context.Context(entry) {
 			if ctx.Done() != a.ctx.Done() {
@@ -152,9 +162,9 @@ func (j *job) passLayers(a *admission) error {
 			}
 			a.ctx, j.ctx, stage.values = ctx, ctx, ctx
 		}
-		if j.details != &j.e.plain[j.mode] {
+		if t.relabelled {
 			if err := j.check(); err != nil {
-				return c.blame(a.layer, err)
+				return c.blame(l.index, err)
 			}
 		}
 	}

@@ -11,17 +11,18 @@ import (
 
 // A chain is the middleware, flattened and composed. It does not change after New.
 type chain struct {
-	layers   []layer
-	handler  Handler // nil if no layer has an Around
-	staged   bool    // some layer has an If, an Admit, a Recover or a Done
+	layers   []*layer
+	handler  Handler  // nil if no layer has an Around
+	staged   []*layer // those under an If, or with an Admit, a Recover or a Done
 	hasDone  bool
 	recovers bool
 }
 
 type layer struct {
 	Middleware
-	end         int  // the index after its last nested layer
-	conditional bool // it, or a layer around it, has an If
+	index, stage int  // in layers, and in staged
+	end          int  // the stage after those of its nested layers
+	conditional  bool // it, or a layer around it, has an If
 }
 
 // maxNesting turns Layers that contain themselves into an error.
@@ -32,13 +33,14 @@ func (c *chain) flatten(middleware []Middleware, conditional bool, depth int) er
 		return fmt.Errorf("middleware is nested more than %d deep", maxNesting)
 	}
 	for _, m := range middleware {
-		at := len(c.layers)
-		c.layers = append(c.layers, layer{Middleware: m, conditional: conditional || m.If != nil})
-		if err := c.flatten(m.Layers, c.layers[at].conditional, depth+1); err != nil {
+		l := &layer{Middleware: m, index: len(c.layers), stage: len(c.staged), conditional: conditional || m.If != nil}
+		if c.layers = append(c.layers, l); l.conditional || m.Admit != nil || m.Recover != nil || m.Done != nil {
+			c.staged = append(c.staged, l)
+		}
+		if err := c.flatten(m.Layers, l.conditional, depth+1); err != nil {
 			return err
 		}
-		c.layers[at].end = len(c.layers)
-		c.staged = c.staged || m.If != nil || m.Admit != nil || m.Recover != nil || m.Done != nil
+		l.end = len(c.staged)
 		c.hasDone, c.recovers = c.hasDone || m.Done != nil, c.recovers || m.Recover != nil
 	}
 	return nil
@@ -160,22 +162,28 @@ var errForeignJob = errors.New("executor: next was called with a Job that is not
 // guard stands in front of layer i. It gives the layers outside one view of those inside: a panic
 // is a *PanicError, and an error without a run of the task is NotStarted.
 func (c *chain) guard(i int, wrapped, next Handler) Handler {
-	conditional := c.layers[i].conditional
+	conditional, stage := c.layers[i].conditional, c.layers[i].stage
 	return func(ctx context.Context, job Job) (err error) {
 		j := job.job
 		if j == nil || j.trail == nil {
 			return errForeignJob
 		}
 		t := j.trail
-		if conditional && !t.stages.each[i].chosen {
+		if conditional && t.stages.each[stage].job == nil {
 			return next(ctx, job)
 		}
 		runs := t.runs.Load()
 		job.Attempt = max(job.Attempt, int(runs)+1)
 		returned := false
-		defer j.catch(&returned, &err)
+		defer func() {
+			if !returned {
+				err = j.caught(recover())
+			}
+		}()
 		err = vetted(wrapped(ctx, job))
-		returned = true
+		if returned = true; err == nil && t.result == nil && !t.answered && t.runs.Load() > 0 {
+			return nil
+		}
 		switch t.answered = t.answered && err == nil; {
 		case t.answered:
 			t.answeredBy = cmp.Or(t.answeredBy, int32(i+1))

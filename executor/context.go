@@ -110,11 +110,12 @@ type (
 )
 
 // JobOf returns the job of a task's context: the innermost, on whichever executor.
-func JobOf(ctx context.Context) (Job, bool) {
-	if j := taskOf(ctx); j != nil {
-		return j.viewFromContext(), true
+func JobOf(ctx context.Context) (job Job, ok bool) {
+	j := taskOf(ctx)
+	if j != nil {
+		j.labelsTo(&job)
 	}
-	return Job{}, false
+	return job, j != nil
 }
 
 func taskOf(ctx context.Context) *job {
@@ -156,6 +157,21 @@ func (c *hookContext) Value(key any) any {
 	}
 	return c.values.Value(key)
 }
+
+// A recoveryContext is what Recover hooks get: a hookContext that ends with the job's caller.
+type recoveryContext struct{ job *job }
+
+func (c *recoveryContext) caller() context.Context {
+	if c.job.mode == detached {
+		return context.Background()
+	}
+	return c.job.ctx
+}
+
+func (c *recoveryContext) Deadline() (time.Time, bool) { return c.caller().Deadline() }
+func (c *recoveryContext) Done() <-chan struct{}       { return c.caller().Done() }
+func (c *recoveryContext) Err() error                  { return c.caller().Err() }
+func (c *recoveryContext) Value(key any) any           { return (&hookContext{c.job.ctx, c.job}).Value(key) }
 
 // A submitterContext is what Admit hooks and rejection policies get. They run within the task that
 // is submitting, if there is one. Either way Shutdown must know not to wait for them.

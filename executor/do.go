@@ -39,7 +39,11 @@ type call[T any] struct {
 }
 
 func (s *submission) do() error {
-	defer s.disown()
+	defer func() {
+		if s.mailbox != nil || s.wait != nil {
+			s.disown()
+		}
+	}()
 	if err := s.submit(); s.ended {
 		return err
 	}
@@ -47,7 +51,9 @@ func (s *submission) do() error {
 		if v := s.awaitPermit(); v.dismisses() {
 			return s.end(v)
 		}
-	} else if s.job.e.scheduler.limiter.crowded.Load() {
+		return s.job.runUnlessAbandoned()
+	}
+	if s.job.e.scheduler.limiter.crowded.Load() {
 		// The requests behind this one wait in Go's scheduler, where they cannot be shed. Let them
 		// come as far as the queue.
 		runtime.Gosched()

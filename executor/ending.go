@@ -12,12 +12,8 @@ import (
 //
 //go:noinline
 func (j *job) run() (err error) {
-	if j.abandoned() {
-		return j.end(Canceled, nil)
-	}
-	returned := false
+	f, returned := finale{}, false
 	defer func() {
-		f := finale{err: err}
 		if !returned {
 			value := recover()
 			f.err, f.exiting = j.caught(value), value == nil
@@ -29,12 +25,20 @@ func (j *job) run() (err error) {
 		j.trail.begin(j.e)
 	}
 	if handler := j.e.chain.handler; handler != nil {
-		err = handler(j, j.view())
-	} else {
-		err = vetted(j.call(j))
+		f.err = handler(j, j.view())
+	} else if f.err = j.call(j); f.err != nil {
+		_ = vetted(f.err)
 	}
 	returned = true
-	return err
+	return nil
+}
+
+// runUnlessAbandoned is run for a job that may have waited since its caller's context was last checked.
+func (j *job) runUnlessAbandoned() error {
+	if j.abandoned() {
+		return j.end(Canceled, nil)
+	}
+	return j.run()
 }
 
 // runDetached runs a job whose error goes to its receiver or the error handler.
@@ -42,7 +46,7 @@ func (j *job) runDetached() {
 	if j.member() {
 		j.runAsMember()
 	} else {
-		_ = j.run()
+		_ = j.runUnlessAbandoned()
 	}
 }
 
@@ -53,6 +57,8 @@ type finale struct {
 	blamed   Party
 	canceled bool         // its context was, as opposed to expired
 	evidence limit.Ending // about its dependency
+	step     step         // the next one of conclude
+	layer    int          // how many layers that step has been through
 	exiting  bool         // this goroutine is in runtime.Goexit
 }
 
@@ -131,36 +137,70 @@ func (e *Executor) hooksCouldWaitForCaller(j *job) bool {
 	return (e.chain.hasDone || e.errorHandlerGiven && j.unattended()) && onStack((*job).run)
 }
 
-// conclude is the one way in which a job ends: Recover hooks, its receiver, Done hooks, observers
-// and the error handler, and then the count, the permit and the waiter.
+// The steps of an ending, before the count, the permit and the waiter.
+type step uint8
+
+const (
+	recoverHooks step = iota
+	doneHooks
+	tellObservers
+	lastStep // the error handler
+)
+
+// conclude is the one way in which a job ends.
 func (j *job) conclude(f *finale) error {
 	j.closeScope()
 	if f.err == nil && (j.trail == nil || !j.trail.timed(j.e)) {
 		j.settle(f)
 		j.release(f)
-		return nil
+	} else {
+		j.takeSteps(f)
 	}
-	// Each step is taken even if a hook ends the goroutine in an earlier one.
-	told := false
+	return f.err
+}
+
+// takeSteps takes the steps that are left, even if a hook panics or ends the goroutine in one. Each
+// is marked as taken before any hook is called.
+func (j *job) takeSteps(f *finale) {
 	defer func() {
-		f.exiting = f.exiting || !told
-		j.release(f)
+		if f.step == lastStep+1 {
+			j.release(f)
+			return
+		}
+		defer j.takeSteps(f)
+		value := recover()
+		f.exiting = f.exiting || value == nil
+		if f.step != lastStep { // the error handler is not told of its own Goexit
+			j.hookFailed(f, value)
+		}
 	}()
 	hooked := j.trail != nil && j.marks&late == 0
-	forEach(0, 4, func(step int) {
-		switch {
-		case step == 0 && hooked && j.e.chain.recovers:
+	if f.step == recoverHooks {
+		if f.err != nil && hooked && j.e.chain.recovers {
 			j.runRecoverHooks(f)
-		case step == 1:
-			j.settle(f)
-		case step == 2 && hooked && j.trail.timed(j.e):
-			j.runDoneHooks(f)
-		case step == 3 && f.err != nil && j.unattended() && j.marks&quiet == 0 && !j.panickedWith(f.err):
+		}
+		f.step, f.layer = doneHooks, 0
+		j.settle(f)
+	}
+	if f.step <= tellObservers && hooked && j.trail.timed(j.e) {
+		j.runDoneHooks(f)
+	}
+	if f.step < lastStep {
+		if f.step = lastStep; f.err != nil && j.unattended() && j.marks&quiet == 0 && !j.panickedWith(f.err) {
 			j.report(f.err)
 		}
-	})
-	told = true
-	return f.err
+	}
+	f.step++
+}
+
+// hookFailed reports a hook's panic or Goexit. That of a Recover hook becomes the job's error.
+func (j *job) hookFailed(f *finale, value any) {
+	exiting := true
+	defer func() { f.exiting = f.exiting || exiting }()
+	if err := j.caught(value); f.step == recoverHooks {
+		j.recovered(f, err)
+	}
+	exiting = false
 }
 
 func (j *job) settle(f *finale) {

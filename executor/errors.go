@@ -60,6 +60,9 @@ func NotStarted(err error) bool {
 	if err == nil {
 		return false
 	}
+	if _, ok := err.(*unstartedError); ok { //nolint:errorlint // a shortcut for the commonest case
+		return true
+	}
 	if mark, ok := errors.AsType[startMark](err); ok {
 		return !mark.started()
 	}
@@ -86,6 +89,9 @@ func (u *unstartedError) started() bool        { return false }
 
 // refusalFor turns cause into a refusal that names e, unless it is one already.
 func (e *Executor) refusalFor(cause error) error {
+	if cause == e.errSaturated { //nolint:errorlint // a shortcut for the commonest case
+		return cause
+	}
 	if mark, ok := errors.AsType[startMark](cause); ok {
 		if u, ok := mark.(*unstartedError); ok && u.refused && u.executor == e.name {
 			return cause
@@ -120,7 +126,7 @@ func (s startedError) started() bool { return true }
 
 // afterStart keeps a nested refusal from passing for this call's. Other errors keep their identity.
 func afterStart(err error) error {
-	if NotStarted(err) {
+	if err != nil && NotStarted(err) {
 		return startedError{err}
 	}
 	return err

@@ -53,6 +53,7 @@ func (g *gate) hasWaiters() bool { return g.queued.Len()+g.blocked.Len()+g.retur
 func (g *gate) touch() {
 	if g.roster != nil {
 		g.s.touched.PushBack(g, &g.touchedNode)
+		g.s.stirred = true
 	}
 }
 
@@ -108,6 +109,9 @@ func (g *gate) next() *job {
 	}
 	for g.queued.Eligible() > 0 {
 		j := g.queued.Next(g.queued.Sheddable() > 0 && g.growing())
+		if j.mode == detached && !j.ranked {
+			return j
+		}
 		if g.shedder.patience > 0 && g.shedIfStale(j) {
 			continue
 		}
@@ -146,8 +150,12 @@ func (g *gate) block(j *job) {
 }
 
 func (g *gate) admitted(j *job, p position) {
-	j.position = p
-	j.markWaiting()
+	if j.position = p; j.ranked {
+		g.s.noteTenant(j)
+	}
+	if j.trail != nil {
+		j.markWaiting()
+	}
 	if g.roster != nil {
 		g.s.records.of(j).waitsAt = g
 		g.touch()

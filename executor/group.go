@@ -95,7 +95,7 @@ func (g *Group) submit(s *submission, r receiver) error {
 // runAsMember marks the stack of a job of Group.Go, for overdraws.
 //
 //go:noinline
-func (j *job) runAsMember() { _ = j.run() }
+func (j *job) runAsMember() { _ = j.runUnlessAbandoned() }
 
 // overdraws says whether j, for which there is no room, comes from one of the group's own tasks.
 // A maker that is a member of some other group looks the same, so it is taken to be the first

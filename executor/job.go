@@ -92,40 +92,43 @@ type receiver interface {
 	release(*scheduler)
 }
 
-// allocate makes a job, an X and the other parts that it needs in one allocation.
-func allocate[X any](withDetails, withTrail bool) (*job, *X) {
+// A bundle is a job and the parts that it needs, in one allocation. A part that it lacks is a none.
+type bundle[X, Details, Trail, Stages any] struct {
+	x       X
+	details Details
+	trail   Trail
+	stages  Stages
+	job     job
+}
+
+type none = struct{}
+
+// allocate makes a job and an X. Stages imply a trail.
+func allocate[X any](withDetails, withTrail, withStages bool) (*job, *X) {
 	switch {
-	case withDetails && withTrail:
-		all := new(struct {
-			x X
-			j job
-			d details
-			t trail
-		})
-		all.j.details, all.j.trail = &all.d, &all.t
-		return &all.j, &all.x
-	case withDetails:
-		all := new(struct {
-			x X
-			j job
-			d details
-		})
-		all.j.details = &all.d
-		return &all.j, &all.x
-	case withTrail:
-		all := new(struct {
-			x X
-			j job
-			t trail
-		})
-		all.j.trail = &all.t
-		return &all.j, &all.x
+	case !withTrail && !withDetails:
+		b := new(bundle[X, none, none, none])
+		return &b.job, &b.x
+	case !withTrail:
+		b := new(bundle[X, details, none, none])
+		b.job.details = &b.details
+		return &b.job, &b.x
+	case !withStages && !withDetails:
+		b := new(bundle[X, none, trail, none])
+		b.job.trail = &b.trail
+		return &b.job, &b.x
+	case !withStages:
+		b := new(bundle[X, details, trail, none])
+		b.job.details, b.job.trail = &b.details, &b.trail
+		return &b.job, &b.x
+	case !withDetails:
+		b := new(bundle[X, none, trail, stages])
+		b.job.trail, b.trail.stages = &b.trail, &b.stages
+		return &b.job, &b.x
 	}
-	all := new(struct {
-		x X
-		j job
-	})
-	return &all.j, &all.x
+	b := new(bundle[X, details, trail, stages])
+	b.job.details, b.job.trail, b.trail.stages = &b.details, &b.trail, &b.stages
+	return &b.job, &b.x
 }
 
 // ID, Slot and Ticket make a job a queue.Item.
@@ -141,25 +144,25 @@ func (j *job) Ticket() *queue.Ticket[*job] {
 }
 
 // view is the job as users see it.
-func (j *job) view() Job {
-	v := j.viewFromContext()
-	if j.unattended() {
-		v.task = j.task
-	}
+func (j *job) view() (v Job) {
+	j.describeTo(&v)
 	return v
 }
 
-// viewFromContext leaves out the task, which is cleared while a context may still be in use.
-func (j *job) viewFromContext() Job {
-	t := &j.ticket
-	v := Job{
-		ID: j.id, Name: j.name, Tenant: t.Tenant, SerialKey: t.Key, Priority: t.Priority,
-		Attempt: 1, Payload: j.payload, job: j,
+// describeTo fills in a view, which is too large to copy lightly.
+func (j *job) describeTo(v *Job) {
+	if j.labelsTo(v); j.mode != inCaller && j.unattended() {
+		v.task = j.task
 	}
-	if j.trail != nil {
+}
+
+// labelsTo leaves out the task, which is cleared while a context may still be in use.
+func (j *job) labelsTo(v *Job) {
+	d := j.details
+	v.ID, v.Name, v.Payload, v.Attempt, v.job = j.id, d.name, d.payload, 1, j
+	if v.Tenant, v.SerialKey, v.Priority = d.ticket.Tenant, d.ticket.Key, d.ticket.Priority; j.trail != nil {
 		v.Attempt = max(1, int(j.trail.runs.Load()))
 	}
-	return v
 }
 
 // call calls the user's function.

@@ -21,11 +21,16 @@ func (p *workerPool) expiring() *worker {
 	return p.idle.Front()
 }
 
-// watchIdle sets the one timer that serves all idle Workers.
-func (p *workerPool) watchIdle() {
+// watchIdle sets the one timer that serves all idle Workers. It reports whether any could ever expire.
+func (p *workerPool) watchIdle() bool {
 	if w := p.expiring(); w != nil && !p.keepAlive.isSet() {
 		p.keepAlive.ringBy(later(w.idleSince, p.s.limits.KeepAlive), p.s.e.now())
 	}
+	return p.elastic()
+}
+
+func (p *workerPool) elastic() bool {
+	return p.s.limits.Max > p.s.limits.Core || p.s.limits.CoreTimeout
 }
 
 // resize follows a change of limits. A Worker that could not expire when it fell idle did not read

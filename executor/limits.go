@@ -83,7 +83,7 @@ func (e *Executor) resize(change func(Limits, bool) (Limits, bool)) {
 	s := e.lock()
 	old, wasSized := s.limits, s.limiter.sized
 	l, sized := change(old, wasSized)
-	s.limits = l
+	s.limits, s.stirred = l, true
 	s.limiter.sized = sized // the next tick lifts the limits that a size makes void
 	if wasSized && !sized {
 		s.limiter.takeOver(&s.pool.gate)

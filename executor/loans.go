@@ -110,7 +110,10 @@ func (l *loans) fileAtKey(w *wait, key string) {
 
 // These are the changes that bear on waits.
 
-func (l *loans) poke(w *wait) { l.file(w, &l.changed) }
+func (l *loans) poke(w *wait) {
+	l.file(w, &l.changed)
+	l.s.stirred = true
+}
 
 func (l *loans) pokeAll(waits *container.List[wait]) {
 	for w := range waits.All {
@@ -140,7 +143,7 @@ func (l *loans) received(r *record) {
 
 func (l *loans) keyFreed(key string) {
 	if l.keyWaits > 0 {
-		l.freedKeys = append(l.freedKeys, key)
+		l.freedKeys, l.s.stirred = append(l.freedKeys, key), true
 	}
 }
 

@@ -71,23 +71,9 @@ func (o *observers) change(change func(observerSet) observerSet) {
 }
 
 func (set *observerSet) submitted(j *job) {
-	if set == nil {
-		return
-	}
 	for _, o := range *set {
 		if o.Submitted != nil {
 			j.notify(o.Submitted)
-		}
-	}
-}
-
-func (set *observerSet) ended(job Job, result Result) {
-	if set == nil {
-		return
-	}
-	for _, o := range *set {
-		if o.Ended != nil {
-			job.job.notify(func() { o.Ended(job, result) })
 		}
 	}
 }

@@ -84,11 +84,19 @@ func (j *job) protect(err *error, hook func() error) {
 // panic in any of its methods, which would otherwise happen in the middle of a job's ending.
 func vetted(err error) error {
 	if err != nil {
+		walk(err)
+	}
+	return err
+}
+
+func walk(err error) {
+	switch err.(type) { //nolint:errorlint // these were made here, from errors that have been walked
+	case *unstartedError, *sentinel, startedError:
+	default:
 		_ = errors.Is(err, errMatchesNothing)
 		_ = NotStarted(err)
 		_, _ = RetryAfter(err)
 	}
-	return err
 }
 
 // panickedWith says whether err holds a panic of j's own, and not one that a nested job returned.

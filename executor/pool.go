@@ -86,11 +86,7 @@ func (p *workerPool) hireFor(j *job) {
 // fill starts Workers for a backlog that built up while they could not be started, and wakes one
 // idle Worker. If jobs are left when that one has taken its own, it wakes the next.
 func (p *workerPool) fill() {
-	target := max(p.s.limits.Core, 1)
-	if p.s.e.eagerGrowth {
-		target = p.s.limits.Max
-	}
-	for p.size < target && p.runnable() > p.free() && (!p.factoryFailing || p.size == 0) {
+	for p.size < p.target() && p.runnable() > p.free() && (!p.factoryFailing || p.size == 0) {
 		p.hireFor(p.gate.next())
 	}
 	for p.waking == nil && p.idle.Len() > 0 && p.runnable() > 0 {
@@ -101,6 +97,19 @@ func (p *workerPool) fill() {
 			p.s.start(p.gate.next(), p.takeIdle())
 		}
 	}
+}
+
+// attended says that the queue needs nothing of fill, and holds nothing to shed.
+func (p *workerPool) attended() bool {
+	return (p.waking != nil || p.idle.Len() == 0) && p.size >= p.target() && p.gate.queued.Sheddable() == 0
+}
+
+// target is how many Workers there should be while jobs wait.
+func (p *workerPool) target() int {
+	if p.s.e.eagerGrowth {
+		return p.s.limits.Max
+	}
+	return max(p.s.limits.Core, 1)
 }
 
 // handOut gives queued jobs to idle Workers now, without waiting for them to wake.
@@ -137,7 +146,11 @@ func (p *workerPool) reuse(w *worker, ownGoroutine bool) {
 		s.receive(r, p.permitOf(w))
 		return
 	}
-	switch j := p.gate.next(); {
+	var j *job
+	if s.tally.queued+s.tally.blocked > 0 {
+		j = p.gate.next()
+	}
+	switch {
 	case j == nil && s.state() != Running:
 		p.retire(w)
 	case !w.launched && s.e.factory != nil:
@@ -194,7 +207,7 @@ func (p *workerPool) retire(w *worker) {
 // rest makes w idle.
 func (p *workerPool) rest(w *worker) {
 	w.idleSince = 0
-	if l := &p.s.limits; l.Max > l.Core || l.CoreTimeout {
+	if p.elastic() {
 		w.idleSince = p.s.e.now()
 	}
 	p.idle.PushBack(w, &w.idleNode)

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"slices"
 	"time"
 
 	"github.com/penstock-go/penstock/internal/container"
@@ -94,9 +95,11 @@ func (rs *records) free(r *record) {
 		r.index, last.index = last.index, r.index
 	}
 	if len(rs.all) > 4*rs.inUse+spareRecords {
-		rs.all = append([]*record(nil), rs.all[:len(rs.all)/2]...)
+		rs.shrink()
 	}
 }
+
+func (rs *records) shrink() { rs.all = slices.Clone(rs.all[:len(rs.all)/2]) }
 
 // running yields the record of every running job.
 func (rs *records) running(yield func(*record) bool) {
@@ -109,10 +112,14 @@ func (rs *records) running(yield func(*record) bool) {
 
 func (rs *records) roughly() instant {
 	if !rs.refresh.isSet() {
-		rs.coarseNow = rs.clock.now()
-		rs.refresh.ringBy(rs.coarseNow+coarseTick, rs.coarseNow)
+		rs.readClock()
 	}
 	return rs.coarseNow
+}
+
+func (rs *records) readClock() {
+	rs.coarseNow = rs.clock.now()
+	rs.refresh.ringBy(rs.coarseNow+coarseTick, rs.coarseNow)
 }
 
 // tell wakes the job's submitter, if it sleeps.
@@ -150,6 +157,23 @@ func (s *scheduler) giveBack(p permit) {
 
 // charge counts r among its tenant's running jobs, or ceases to.
 func (s *scheduler) charge(r *record, running bool) {
+	if s.hasTenants {
+		s.chargeTenant(r, running)
+	}
+}
+
+// noteTenant starts the counting when the first tenant shows up.
+func (s *scheduler) noteTenant(j *job) {
+	if s.hasTenants || j.ticket.Tenant == "" {
+		return
+	}
+	s.hasTenants = true
+	for r := range s.records.running {
+		s.charge(r, r.owedBy == nil && r.heir == nil && (!r.stream || r.route == nil))
+	}
+}
+
+func (s *scheduler) chargeTenant(r *record, running bool) {
 	tenant, cost := r.job.ticket.Tenant, 0
 	if running && r.route != nil {
 		cost = r.route.law.Cost(tenant)
@@ -166,6 +190,7 @@ func (s *scheduler) claim(j *job, p permit) *record {
 		s.gateOf(j).advance(j)
 	}
 	if j.ranked {
+		s.noteTenant(j)
 		s.queue.Start(j, &j.ticket)
 	}
 	r := s.records.of(j)
@@ -218,7 +243,9 @@ func (s *scheduler) finish(j *job, end *finale) (wokeCaller bool) {
 	if ran {
 		s.tally.active--
 		s.charge(r, false)
-		s.leaveKey(j)
+		if j.keyed() {
+			s.leaveKey(j)
+		}
 		if r.gauged && end.evidence == limit.Completed && end.outcome == Succeeded {
 			s.durations.observe(j.name, took)
 		}
@@ -231,9 +258,13 @@ func (s *scheduler) finish(j *job, end *finale) (wokeCaller bool) {
 	if runner != nil && s.pool.vacate(runner, p, end.exiting) {
 		return false
 	}
+	if p.worker == nil {
+		s.giveBack(p)
+		return false
+	}
 	waiting := s.tally.queued + s.tally.blocked
-	s.giveBack(p)
-	return j.mode == inCaller && p.worker != nil && s.tally.queued+s.tally.blocked < waiting && !p.worker.occupied
+	s.pool.reuse(p.worker, false)
+	return j.mode == inCaller && s.tally.queued+s.tally.blocked < waiting && !p.worker.occupied
 }
 
 // A roster is the list of gates of one kind at which a job waits.

@@ -114,7 +114,7 @@ func (r *Rejection) RunInCaller() error {
 	s.claim(j, permit{}).byPolicy = true
 	r.waitOfTask(s, false) // ends with the job
 	s.unlock()
-	r.result = j.run()
+	r.result = j.runUnlessAbandoned()
 	return nil
 }
 

@@ -18,13 +18,15 @@ type scheduler struct {
 	lifecycle
 
 	// Every job writes these, so they are next to one another.
+	stirred bool // settle must look beyond the pool's queue
 	tally   tally
 	records records
 	queue   queue.Queue[*job]
 	pool    workerPool
 
-	limits Limits
-	paused bool
+	limits     Limits
+	paused     bool
+	hasTenants bool
 
 	limiter   limiter
 	parking   parking
@@ -53,7 +55,12 @@ func (s *scheduler) init(e *Executor, settings *settings) {
 	s.pool.init(s)
 	s.limiter.init(s, settings)
 	s.parking.s, s.loans.s = s, s
-	s.review.ring = e.reviewGates
+	s.review.ring, s.stirred = e.reviewGates, true
+}
+
+// settled says that settle has nothing to do.
+func (s *scheduler) settled() bool {
+	return !s.stirred && s.tally.blocked+s.parking.parked == 0 && (s.tally.queued == 0 || s.pool.attended())
 }
 
 // settle acts on whatever has changed. Since unlock always calls it, no path can forget a wake-up.
@@ -61,6 +68,9 @@ func (s *scheduler) settle() {
 	for {
 		if s.pool.gate.hasWaiters() {
 			s.pool.gate.dispatch()
+		}
+		if !s.stirred {
+			return
 		}
 		if g := s.touched.Front(); g != nil {
 			s.touched.Remove(&g.touchedNode)
@@ -71,16 +81,16 @@ func (s *scheduler) settle() {
 			break
 		}
 	}
-	s.pool.watchIdle()
-	if s.state() != Running {
+	expires, running := s.pool.watchIdle(), s.state() == Running
+	if s.stirred = expires || !running || s.dismissed != nil; !running {
 		s.tryTerminate()
 	}
 }
 
-// gateFor says where j waits if it cannot start. submitter is the task that submitted it, if any.
+// gateFor says where j waits, on a pool with no size, if it cannot start. submitter is the task that submitted it, if any.
 // Nil means that it needs no permit.
 func (s *scheduler) gateFor(j, submitter *job, inTask bool) *gate {
-	if s.limiter.sized || j.mode == detached {
+	if j.mode == detached {
 		return &s.pool.gate
 	}
 	if submitter != nil && submitter.position == running && submitter.record.ownsSubtasks {
@@ -117,7 +127,9 @@ func (e *Executor) reviewGates() {
 }
 
 // runnable says whether j could start now, given a permit.
-func (s *scheduler) runnable(j *job) bool { return !s.paused && s.queue.Eligible(j, j.Ticket()) }
+func (s *scheduler) runnable(j *job) bool {
+	return !s.paused && (!j.keyed() || s.queue.Eligible(j, &j.ticket))
+}
 
 // withdraw takes back a job that waits at a gate, and says whether j was one. It is then the
 // caller's to end.
@@ -163,7 +175,7 @@ func (s *scheduler) dismiss(j *job, outcome Outcome, err error) {
 	if v := (verdict{outcome, err}); j.mode == inCaller {
 		j.record.tell(v)
 	} else {
-		s.dismissed = append(s.dismissed, dismissal{j, v})
+		s.dismissed, s.stirred = append(s.dismissed, dismissal{j, v}), true
 	}
 }
 
@@ -179,7 +191,9 @@ func (s *scheduler) unlockAndEnd() {
 
 // unlock releases the lock, once everything is settled.
 func (s *scheduler) unlock() {
-	if dismissed := s.unlockKeepingDismissed(); dismissed != nil {
+	if s.settled() && (!s.intakeOpen || s.intakeAttended()) {
+		s.mu.Unlock()
+	} else if dismissed := s.unlockKeepingDismissed(); dismissed != nil {
 		go endAll(dismissed)
 	}
 }

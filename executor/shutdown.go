@@ -78,6 +78,7 @@ func (e *Executor) shutDown(to State) []Job {
 	errShutdown := e.refusalFor(ErrShutdown)
 	s := e.lock()
 	s.advance(to)
+	s.stirred = true
 	var dropped []Job
 	for _, g := range s.gates() {
 		g.refuseBlocked(errShutdown, func(j *job) bool {

@@ -49,7 +49,7 @@ func prepare[X any](s *submission, e *Executor, m mode, hasFunction bool, opts [
 	}
 	observers := e.observers.current.Load()
 	described := len(opts) > 0 || s.parent != nil && s.parent.ranked
-	j, x := allocate[X](described, len(e.chain.layers) > 0 || observers != nil)
+	j, x := allocate[X](described, len(e.chain.layers) > 0 || observers != nil, len(e.chain.staged) > 0)
 	j.ctx = s.caller
 	if s.parent != nil {
 		j.generation = s.parent.generation
@@ -80,8 +80,10 @@ func (s *submission) submit() error {
 	if j.trail == nil {
 		return s.place()
 	}
-	j.trail.observers.submitted(j)
-	if !j.e.chain.staged {
+	if j.trail.observers != nil {
+		j.trail.observers.submitted(j)
+	}
+	if j.trail.stages == nil {
 		return s.place()
 	}
 	return s.admit(j.beginAdmission())
@@ -121,8 +123,12 @@ func (s *submission) place() error {
 
 // offer applies the placement rules. False means saturated.
 func (s *submission) offer(sc *scheduler) bool {
-	j := s.job
-	g := sc.gateFor(j, s.task, s.parent != nil)
+	j, g := s.job, &sc.pool.gate
+	if !sc.limiter.sized {
+		g = sc.gateFor(j, s.task, s.parent != nil)
+	} else if s.task == nil {
+		return sc.pool.place(j, false) || g.displaceFor(j)
+	}
 	if j.mode == inCaller && s.task != nil {
 		s.wait = newWait(s.task, j, nil)
 		if g == &sc.pool.gate && sc.loans.lendAtOnce(s.wait) {

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -24,6 +23,7 @@ type trail struct {
 	answeredBy     int32             // the layer's index, counted from 1
 	phase          phase
 	answered       bool
+	relabelled     bool // by an Admit hook
 	ranInCaller    bool
 }
 
@@ -36,17 +36,14 @@ const (
 	settled         // the result can no longer change
 )
 
-// stages has what each layer of a staged chain must be given at the end.
+// stages has what each staged layer must be given at the end. A stage's job is set once no If has
+// ruled its layer out, and its values once the layer is passed.
 type stages struct {
-	entry  submitterContext
-	each   []stage
-	chosen int // the If hooks of the layers before this one have been asked
-	few    [3]stage
-}
-
-type stage struct {
-	hookContext      // its values are set once the layer is passed
-	chosen      bool // no If has ruled the layer out
+	entry    submitterContext
+	recovery recoveryContext
+	each     []hookContext
+	asked    int // the If hooks of the stages before this one have been
+	few      [2]hookContext
 }
 
 // timed says whether anyone will ask how long the job waited and ran.
@@ -96,9 +93,9 @@ func (j *job) notRun(err error) error {
 	return err
 }
 
-// applies says whether layer i takes part in j.
+// applies says whether the layer of stage i takes part in j.
 func (j *job) applies(i int) bool {
-	return !j.e.chain.layers[i].conditional || j.trail.stages.each[i].chosen
+	return !j.e.chain.staged[i].conditional || j.trail.stages.each[i].job != nil
 }
 
 // findHost returns the task whose permit the hooks of a job that never ran may borrow.
@@ -119,68 +116,89 @@ func (j *job) findHost() *job {
 }
 
 func (j *job) runRecoverHooks(f *finale) {
-	if f.err == nil || f.outcome == Canceled || j.marks&handled != 0 {
+	if f.outcome == Canceled || j.marks&handled != 0 {
 		return
 	}
-	t, layers, view := j.trail, j.e.chain.layers, j.view()
+	t, hooks := j.trail, j.e.chain.staged
 	t.phase, t.answered, t.host = returned, false, j.findHost()
-	var ctx context.Context = &hookContext{values: j.ctx, job: j}
-	if j.mode != detached {
-		ctx = graft(j.ctx, ctx)
+	for f.err != nil && f.layer < len(hooks) {
+		f.layer++
+		i := len(hooks) - f.layer
+		if l := hooks[i]; l.Recover != nil && j.applies(i) {
+			t.stages.recovery.job = j
+			if j.recovered(f, vetted(l.Recover(&t.stages.recovery, j.view(), f.err))); f.err == nil {
+				t.answeredBy = int32(l.index + 1)
+			}
+		}
 	}
-	forEach(0, len(layers), func(n int) {
-		i := len(layers) - 1 - n
-		if f.err == nil || layers[i].Recover == nil || !j.applies(i) {
-			return
-		}
-		var err error
-		j.protect(&err, func() error { return layers[i].Recover(ctx, view, f.err) })
-		switch t.answered = t.answered && err == nil; {
-		case t.answered:
-			t.answeredBy = int32(i + 1)
-			f.outcome, f.err, f.blamed, f.canceled = Succeeded, nil, Nobody, false
-		case err == nil:
-		case f.outcome <= Panicked:
-			f.err = afterStart(err)
-		default:
-			f.err = j.e.refusalFor(err)
-		}
-	})
+}
+
+// recovered takes in what a Recover hook returned.
+func (j *job) recovered(f *finale, err error) {
+	t := j.trail
+	switch t.answered = t.answered && err == nil; {
+	case t.answered:
+		f.outcome, f.err, f.blamed, f.canceled = Succeeded, nil, Nobody, false
+	case err == nil:
+	case f.outcome <= Panicked:
+		f.err = afterStart(err)
+	default:
+		f.err = j.e.refusalFor(err)
+	}
 }
 
 func (j *job) runDoneHooks(f *finale) {
-	t, layers, view, now := j.trail, j.e.chain.layers, j.view(), j.e.now()
-	result := Result{
-		Outcome: f.outcome, Err: f.err, Waited: view.Waited(), Parked: view.Parked(),
-		Blamed: f.blamed, Abandoned: f.canceled, InCaller: t.ranInCaller,
+	t, hooks := j.trail, j.e.chain.staged
+	var (
+		view   Job
+		result Result
+	)
+	j.describeTo(&view)
+	j.resultTo(&result, f)
+	if f.step == doneHooks && j.e.chain.hasDone {
+		if t.started == 0 {
+			t.host = j.findHost()
+		}
+		for f.layer < len(hooks) {
+			f.layer++
+			i := len(hooks) - f.layer
+			l, s := hooks[i], &t.stages.each[i]
+			if l.Done == nil || !j.applies(i) || l.Admit != nil && s.values == nil {
+				continue
+			}
+			if s.job = j; s.values == nil {
+				s.values = j.ctx
+			}
+			l.Done(s, view, result)
+		}
+	}
+	if f.step == doneHooks {
+		f.step, f.layer = tellObservers, 0
+	}
+	for set := t.observers; set != nil && f.layer < len(*set); {
+		f.layer++
+		if ended := (*set)[f.layer-1].Ended; ended != nil {
+			ended(view, result)
+		}
+	}
+}
+
+func (j *job) resultTo(r *Result, f *finale) {
+	t, now := j.trail, j.e.now()
+	r.Outcome, r.Err, r.Blamed, r.Abandoned, r.InCaller = f.outcome, f.err, f.blamed, f.canceled, t.ranInCaller
+	if t.since != 0 {
+		r.Waited = cmp.Or(t.started, now) - t.since
 	}
 	if t.started != 0 {
-		result.Ran = now - t.started
+		r.Ran = now - t.started
+	}
+	if t.parked.Load() {
+		r.Parked = Job{job: j}.Parked()
 	}
 	if t.answered && f.err == nil {
-		result.AnsweredBy = j.e.chain.nameOf(int(t.answeredBy) - 1)
+		r.AnsweredBy = j.e.chain.nameOf(int(t.answeredBy) - 1)
 	}
 	if t.limit != nil {
-		result.Limit = *t.limit
+		r.Limit = *t.limit
 	}
-	defer t.observers.ended(view, result)
-	if !j.e.chain.hasDone {
-		return
-	}
-	t.host = j.findHost()
-	forEach(0, len(layers), func(n int) {
-		i := len(layers) - 1 - n
-		l, s := &layers[i], &t.stages.each[i]
-		if l.Done == nil || !j.applies(i) || l.Admit != nil && s.values == nil {
-			return
-		}
-		if s.job = j; s.values == nil {
-			s.values = j.ctx
-		}
-		var panicked error
-		j.protect(&panicked, func() error {
-			l.Done(&s.hookContext, view, result)
-			return nil
-		})
-	})
 }

@@ -48,7 +48,7 @@ func (d *Deque[T]) PushBack(item T) Slot {
 
 func (d *Deque[T]) grow() {
 	old := *d
-	d.ring = make([]T, max(4, 2*len(old.ring)))
+	d.ring = make([]T, max(2, 2*len(old.ring), min(8*len(old.ring), 16)))
 	for s := d.head; s != d.tail; s++ {
 		*d.at(s) = *old.at(s)
 	}
@@ -59,22 +59,27 @@ func (d *Deque[T]) grow() {
 func (d *Deque[T]) Remove(s Slot, slotOf func(T) *Slot) {
 	var hole T
 	*d.at(s) = hole
-	if d.len--; d.len == 0 {
+	switch d.len--; {
+	case d.len == 0:
 		d.head = d.tail
-	} else {
-		for *d.at(d.head) == hole {
-			d.head++
+	case s == d.head:
+		for d.head++; *d.at(d.head) == hole; d.head++ {
 		}
+	default:
 		for *d.at(d.tail - 1) == hole {
 			d.tail--
 		}
 	}
-	if len(d.ring) > max(keptSlots, 8*d.len) {
-		old := *d
-		*d = Deque[T]{}
-		for item := range old.All {
-			*slotOf(item) = d.PushBack(item)
-		}
+	if len(d.ring) > keptSlots && len(d.ring) > 8*d.len {
+		d.repack(slotOf)
+	}
+}
+
+func (d *Deque[T]) repack(slotOf func(T) *Slot) {
+	old := *d
+	*d = Deque[T]{}
+	for item := range old.All {
+		*slotOf(item) = d.PushBack(item)
 	}
 }
 
