@@ -7,29 +7,14 @@ import (
 
 type admitHook = func(context.Context, Job) (context.Context, error)
 
-// Defer returns an error for an Admit hook to return when the rest of its work has to wait. The
-// executor calls rest in the hook's place, where waiting takes no Worker or queue slot: on the caller
-// of Do, and otherwise on a new goroutine, while the submitter goes on. Such a job counts as blocked.
-// Once as many are waiting as the ceiling of [WithCeiling], the submitter calls rest itself.
-func Defer(rest func(context.Context, Job) (context.Context, error)) error {
-	if rest == nil {
-		return errors.New("executor: Defer was given a nil function")
-	}
-	return &deferral{rest}
-}
-
-type deferral struct{ rest admitHook }
-
-func (*deferral) Error() string { return "executor: Defer's error is only for an Admit hook to return" }
-
-// SetPriority, in an Admit hook, changes the job's priority. Later layers see the change.
+// SetPriority changes the job's priority, from an Admit hook. Later layers see the change.
 func (j Job) SetPriority(p int) {
 	if d := j.job.changeable(); d != nil {
 		d.ticket.Priority = p
 	}
 }
 
-// SetTenant, in an Admit hook, changes the job's tenant. Later layers see the change.
+// SetTenant changes the job's tenant, from an Admit hook. Later layers see the change.
 func (j Job) SetTenant(id string) {
 	if d := j.job.changeable(); d != nil {
 		d.ticket.Tenant = id
@@ -88,8 +73,8 @@ func (s *submission) runAdmitHooks(a *admission) (err error) {
 		if !returned {
 			value := recover()
 			defer func() { err = s.endAdmission(err) }()
-			a.rest, err = nil, errGoexit // in case the error handler exits too
-			err = j.caught(value)
+			a.rest = nil
+			j.caught(value, &err)
 		} else if err != nil || a.rest == nil {
 			err = s.endAdmission(err)
 		}
@@ -132,7 +117,7 @@ var errNilAdmission = errors.New("its Admit returned a nil context")
 func (j *job) passLayers(a *admission) error {
 	c, t := &j.e.chain, j.trail
 	var view Job
-	for ; a.layer < len(c.staged) && !t.answered; a.layer++ {
+	for ; a.layer < len(c.staged) && (!t.answered || a.rest != nil); a.layer++ {
 		j.chooseLayers(a.layer + 1)
 		stage, l := &t.stages.each[a.layer], c.staged[a.layer]
 		hook := l.Admit
@@ -169,54 +154,4 @@ func (j *job) passLayers(a *admission) error {
 		}
 	}
 	return nil
-}
-
-// deferAdmission reports whether a goroutine has taken over. Otherwise the submitter waits itself,
-// and its task is parked meanwhile.
-func (s *submission) deferAdmission(a admission) bool {
-	j := s.job
-	sc := j.e.lock()
-	defer sc.unlock()
-	handOver := j.mode != inCaller && !s.background && sc.tally.deferred < sc.limiter.ceiling
-	sc.countDeferred(j, 1)
-	if !handOver {
-		s.parked = s.task != nil && !s.background && sc.parking.park(s.task, true)
-		return false
-	}
-	rest := *s
-	rest.background = true
-	if a.ctx = (unownedContext{a.ctx}); j.mode == detached {
-		a.ctx = context.WithoutCancel(a.ctx)
-	} else {
-		a.ctx, j.trail.abort = context.WithCancel(a.ctx)
-	}
-	a.ctx = &submitterContext{a.ctx, j.e, j}
-	rest.caller, j.ctx = a.ctx, a.ctx
-	s.background = true
-	go func() { _ = rest.admit(a) }() // the error goes to its receiver or the error handler
-	return true
-}
-
-func (s *submission) resumeAdmission() {
-	sc := s.job.e.lock()
-	sc.countDeferred(s.job, -1)
-	sc.unlock()
-	if s.parked {
-		s.parked = false
-		s.task.unpark()
-	}
-}
-
-func (s *scheduler) countDeferred(j *job, delta int) {
-	if j.position = unplaced; delta > 0 {
-		j.position = deferred
-	}
-	s.tally.deferred += delta
-	if g := j.group(); g != nil {
-		g.deferred += delta
-		s.loans.pokeAll(&g.waits)
-	}
-	if j.record != nil {
-		s.loans.moved(j.record)
-	}
 }

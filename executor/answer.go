@@ -18,7 +18,7 @@ func Answer[T any](job Job, value T) bool {
 	return true
 }
 
-// ValueOf, in a hook, returns the job's result so far, and whether that is a T. In a Done hook it
+// ValueOf returns, to a hook, the job's result so far, and whether that is a T. In a Done hook it
 // is final.
 func ValueOf[T any](job Job) (value T, ok bool) {
 	if result := resultOf[T](job.job); result != nil {

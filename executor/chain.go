@@ -177,7 +177,7 @@ func (c *chain) guard(i int, wrapped, next Handler) Handler {
 		returned := false
 		defer func() {
 			if !returned {
-				err = j.caught(recover())
+				j.caught(recover(), &err)
 			}
 		}()
 		err = vetted(wrapped(ctx, job))
@@ -212,7 +212,7 @@ func runTask(ctx context.Context, job Job) (err error) {
 	returned := false
 	defer func() {
 		if !returned {
-			err = j.caught(recover())
+			j.caught(recover(), &err)
 		}
 		err = afterStart(err)
 		t.result = err

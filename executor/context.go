@@ -215,12 +215,19 @@ func (c *graftedContext) Value(key any) any {
 }
 
 // An unownedContext hides the task that a context came from.
-type unownedContext struct{ context.Context }
+type unownedContext struct {
+	context.Context
+	only *Executor // if not nil, other executors' tasks may still be waiting for the holder
+}
 
 func (c unownedContext) Value(key any) any {
-	switch key.(type) {
-	case jobKey, ownerKey, memberKey:
+	switch key := key.(type) {
+	case jobKey, memberKey:
 		return nil
+	case ownerKey:
+		if c.only == nil || c.only == key.e {
+			return nil
+		}
 	}
 	return c.Context.Value(key)
 }

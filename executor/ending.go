@@ -15,8 +15,8 @@ func (j *job) run() (err error) {
 	f, returned := finale{}, false
 	defer func() {
 		if !returned {
-			value := recover()
-			f.err, f.exiting = j.caught(value), value == nil
+			err = j.concludeFailure(&f, recover())
+			return
 		}
 		j.judge(&f)
 		err = j.conclude(&f)
@@ -30,6 +30,19 @@ func (j *job) run() (err error) {
 		_ = vetted(f.err)
 	}
 	returned = true
+	return nil
+}
+
+// concludeFailure ends a job that has panicked or called runtime.Goexit, even if the error handler
+// does too.
+func (j *job) concludeFailure(f *finale, value any) (err error) {
+	defer func() {
+		j.judge(f)
+		err = j.conclude(f)
+	}()
+	f.exiting = true
+	j.caught(value, &f.err)
+	f.exiting = value == nil
 	return nil
 }
 
@@ -197,7 +210,8 @@ func (j *job) takeSteps(f *finale) {
 func (j *job) hookFailed(f *finale, value any) {
 	exiting := true
 	defer func() { f.exiting = f.exiting || exiting }()
-	if err := j.caught(value); f.step == recoverHooks {
+	var err error
+	if j.caught(value, &err); f.step == recoverHooks {
 		j.recovered(f, err)
 	}
 	exiting = false
@@ -216,8 +230,8 @@ func (j *job) release(f *finale) {
 	if j.typed() {
 		j.waiter.function.forget()
 	}
-	if j.trail != nil && j.trail.abort != nil {
-		j.trail.abort()
+	if j.inBackground() {
+		j.trail.abort(nil)
 	}
 	s := j.e.lockLazily()
 	wokeCaller := s.finish(j, f)

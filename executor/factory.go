@@ -30,12 +30,29 @@ func (w *worker) live(id int) {
 	defer func() {
 		s := w.e.lock()
 		defer s.unlock()
-		s.pool.goroutines--
+		if s.pool.goroutines--; w.id == id && w.launched {
+			s.pool.lost(w)
+		}
 	}()
 	if w.e.factory == nil {
 		w.loop()
 	} else {
 		w.liveInFactory(id)
+	}
+}
+
+// lost follows a Goexit that its job's ending could not see, as when a panic was recovered on the way.
+func (p *workerPool) lost(w *worker) {
+	w.mu.Lock()
+	j := cmp.Or(w.following, w.handed)
+	w.following, w.handed = nil, nil
+	w.mu.Unlock()
+	if w.launched, w.occupied = false, false; p.waking == w {
+		p.waking = nil
+	}
+	if j != nil {
+		j.record.runner = nil
+		go j.runDetached()
 	}
 }
 

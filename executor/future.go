@@ -20,7 +20,7 @@ type Future[T any] struct {
 // A deferredJob is what a Future knows of a job that is still being admitted, and so changing.
 type deferredJob struct {
 	e     *Executor
-	abort func()
+	abort context.CancelCauseFunc
 }
 
 // Submit submits f to run on a Worker's goroutine. Cancelling ctx cancels the job, whether it is
@@ -108,7 +108,7 @@ func (f *Future[T]) Cancel() {
 	switch j := f.job.Load(); {
 	case j == nil:
 	case f.deferred != nil:
-		f.deferred.abort()
+		f.deferred.abort(nil)
 	default:
 		j.cancel(context.Canceled)
 		j.dismissIfQueued(verdict{outcome: Canceled})

@@ -21,6 +21,8 @@ type gate struct {
 	blocked    queue.Class[*job]      // their submitters wait for room in the queue
 	shedder    shedder
 
+	reviewAt instant // 0 unless it must be dispatched at some time
+
 	roster                  *roster // nil for the pool's gate
 	rosterNode, touchedNode container.Node[gate]
 }
@@ -55,6 +57,14 @@ func (g *gate) touch() {
 		g.s.touched.PushBack(g, &g.touchedNode)
 		g.s.stirred = true
 	}
+}
+
+// reviewBy has the gate dispatched at the given time.
+func (g *gate) reviewBy(due, now instant) {
+	if g.reviewAt == 0 || due < g.reviewAt {
+		g.reviewAt = due
+	}
+	g.s.review.ringBy(due, now)
 }
 
 // dispatch sees to it that every job that could run has a permit, or has one on the way.
@@ -147,6 +157,7 @@ func (g *gate) block(j *job) {
 	g.blocked.Push(j, j.Ticket(), 0)
 	g.s.tally.blocked++
 	g.admitted(j, blocked)
+	j.stall(j.inBackground())
 }
 
 func (g *gate) admitted(j *job, p position) {
@@ -194,6 +205,7 @@ func (g *gate) remove(j *job) {
 func (g *gate) left(j *job) {
 	if j.position == blocked {
 		g.s.tally.blocked--
+		j.stall(false)
 	} else if g.s.tally.queued--; j.mode == attached {
 		g.s.watches.remove(j)
 	}

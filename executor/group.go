@@ -23,11 +23,12 @@ type Group struct {
 	// Guarded by the scheduler's lock.
 	watch    watch
 	ended    int64
-	allEnded chan struct{}        // closed when every job has ended
-	joined   bool                 // Wait has been called
-	blocked  *job                 // the latest whose submitter waited for room
-	deferred int                  // jobs whose admission is
-	waits    container.List[wait] // the owner's
+	allEnded chan struct{}          // closed when every job has ended
+	joined   bool                   // Wait has been called
+	blocked  *job                   // the latest whose submitter waited for room
+	deferred int                    // jobs whose admission is
+	stalled  container.List[record] // jobs that need a loan, and are not queued
+	waits    container.List[wait]   // the owner's
 }
 
 var errGroupOver = errors.New("the group's Wait has returned")
@@ -105,13 +106,36 @@ func (g *Group) overdraws(j *job) bool {
 		return false
 	}
 	first := g.blocked == nil || g.blocked.position != blocked
-	if g.joined || !(g.madeByMember && first) && onStack((*job).runAsMember) {
+	if maker := g.madeByMember && first; g.joined || !maker && onStack((*job).runAsMember) {
 		return true
 	}
 	if first {
 		g.blocked = j
 	}
 	return false
+}
+
+// stall says whether j, if it is in a group, needs a loan that only the group's owner could make: it
+// is blocked in the background, or has been dismissed and its hooks wait.
+func (j *job) stall(stalled bool) {
+	g := j.group()
+	if g == nil || j.position == running || stalled == j.record.parkNode.Linked() {
+		return
+	}
+	if stalled {
+		g.stalled.PushBack(j.record, &j.record.parkNode)
+	} else {
+		g.stalled.Remove(&j.record.parkNode)
+	}
+	g.watch.frontChanged(j.e)
+}
+
+// firstWaiting returns a job of the group that the owner could lend to.
+func (g *Group) firstWaiting() *job {
+	if r := g.stalled.Front(); r != nil {
+		return r.job
+	}
+	return g.watch.jobs.Front()
 }
 
 // Wait returns the group's first error, once none of its jobs is waiting or running. After that

@@ -145,7 +145,7 @@ func (l *limiter) count(rec *record, delta int) {
 	if !rec.exempt {
 		l.working += delta
 	}
-	if rec.route.working += delta; delta < 0 && l.waitedAt.Len() > 0 {
+	if rec.route.working += delta; delta < 0 && l.waitedAt.Len() > 0 && l.scarce() {
 		l.shared.gate.touch()
 	}
 }
@@ -242,12 +242,36 @@ func (r *route) obstacle() *ConcurrencyLimit {
 	return nil
 }
 
-// fill serves all the routes together, since they share the processors and the ceiling.
+// scarce says that the routes compete, for the processors or for what is left under the ceiling.
+func (l *limiter) scarce() bool {
+	return l.processors.Limited() || l.shared.gate.hasWaiters() || l.inFlight+2 >= ceilingShare*(l.ceiling-l.inFlight-2)
+}
+
 func (r *route) fill() {
-	l := r.l
+	switch l := r.l; {
+	case r == &l.shared:
+		l.fillAll()
+	case l.scarce():
+		l.shared.gate.touch()
+	default:
+		for r.open() {
+			j := r.gate.next()
+			if j == nil {
+				return
+			}
+			l.s.start(j, r.issue())
+		}
+	}
+}
+
+// fillAll starts the jobs of all routes, by priority and then newest first.
+func (l *limiter) fillAll() {
 	for {
 		var best *job
 		for g := range l.waitedAt.All {
+			if g.returning.Len() > 0 {
+				l.s.parking.readmit(g)
+			}
 			if !g.issuer.(*route).open() {
 				continue
 			}

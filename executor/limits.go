@@ -67,7 +67,7 @@ func (e *Executor) Sized() bool {
 	return s.limiter.sized
 }
 
-// SetSized(true) makes the limits now in force the pool's size, and SetSized(false) takes its size
+// SetSized makes the limits now in force the pool's size, or with false takes its size
 // away, as if New had been given none. The queue's capacity stays.
 func (e *Executor) SetSized(sized bool) {
 	procs := runtime.GOMAXPROCS(0)

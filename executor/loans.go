@@ -79,7 +79,13 @@ func (l *loans) end(w *wait) {
 		l.keyFreed(key) // w may have been the one chosen to lend
 	}
 	if r := w.task.record; r != nil {
-		r.waits--
+		switch r.waits--; { // its permit may have been kept for lending
+		case r.waits > 0:
+		case r.exemptAsStream():
+			l.s.giveBack(l.s.takePermit(r))
+		case r.parks > 0 && r.willing:
+			l.s.parking.offer(r)
+		}
 		l.received(r) // likewise
 	}
 }
@@ -206,6 +212,13 @@ func (l *loans) examine(w *wait) {
 		if l.file(w, &r.willLend); r.heir != nil && l.breakCircle(w) {
 			return
 		}
+		if r.exemptAsStream() && r.heir == nil && r.owedBy == nil {
+			r.owedBy = &r.route.gate
+		}
+		l.s.parking.recall(r)
+		if r.needsLoan() {
+			r.job.stall(true)
+		}
 		for outer := range r.waitedBy.All {
 			if outer.filedIn == nil && r.needsLoan() {
 				l.poke(outer)
@@ -218,7 +231,7 @@ func (l *loans) examine(w *wait) {
 func (w *wait) wanted() *job {
 	switch j := w.job; {
 	case w.group != nil:
-		return w.group.watch.jobs.Front()
+		return w.group.firstWaiting()
 	case j.waiting() || j.record.needsLoan():
 		return j
 	}
@@ -254,6 +267,7 @@ func (l *loans) lend(lender *record, j *job, w *wait) {
 	lender.heir, heir.lender, heir.depth = heir, lender, lender.depth+1
 	if j.position == running || j.position == ending {
 		heir.permit = p
+		j.stall(false)
 		l.received(heir)
 		return
 	}

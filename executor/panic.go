@@ -54,22 +54,22 @@ func (p *PanicError) ErrorType() string { return "panic" }
 // *err and reports it. Goexit cannot be stopped: the callers' own defers finish the job.
 func (j *job) catch(returned *bool, err *error) {
 	if !*returned {
-		*err = j.caught(recover())
+		j.caught(recover(), err)
 	}
 }
 
-// caught reports a panic, or for a nil value a Goexit, and returns it as an error.
-func (j *job) caught(value any) error {
+// caught leaves a panic, or for a nil value a Goexit, in *err, and then reports it.
+func (j *job) caught(value any, err *error) {
 	exiting := value == nil && j.trail != nil
 	if exiting && j.trail.goexit != nil {
-		return j.trail.goexit // an inner layer has reported it
+		*err = j.trail.goexit // an inner layer has reported it
+		return
 	}
 	p := newPanicError(value)
-	if p.jobID, p.executor = j.id, j.e; exiting {
+	if p.jobID, p.executor, *err = j.id, j.e, p; exiting {
 		j.trail.goexit = p
 	}
 	j.report(p)
-	return p
 }
 
 // protect calls a hook, and leaves its error or its panic in *err.

@@ -16,10 +16,24 @@ import (
 // one, if as many jobs are parked as the queue can hold, or if it runs on a goroutine that a
 // [WithWorkerFactory] set up. A task is parked while any of its goroutines is in Park.
 func Park(ctx context.Context, wait func()) {
-	if j := taskOf(ctx); j != nil && j.park(false) {
-		defer j.unpark()
+	taskOf(ctx).parkDuring(wait)
+}
+
+func (j *job) parkDuring(wait func()) {
+	if j == nil {
+		wait()
+		return
 	}
-	wait()
+	var outer *job // waits for j with a permit of its own
+	s := j.e.lock()
+	if s.parking.park(j, false) {
+		defer j.unpark()
+		if j.record.lender == nil {
+			outer = j.record.outer
+		}
+	}
+	s.unlock()
+	outer.parkDuring(wait)
 }
 
 // BeginStream says that ctx's task now serves a long-lived stream. On a pool with no size it counts
@@ -37,6 +51,8 @@ func BeginStream(ctx context.Context) {
 	r := j.record
 	if r.stream = true; r.route != nil {
 		s.limiter.streamed(r)
+	}
+	if r.exemptAsStream() {
 		s.charge(r, false)
 		s.giveBack(s.takePermit(r))
 		s.parking.excuse(r)
@@ -61,12 +77,6 @@ func (j Job) Streaming() bool {
 	s := j.job.e.lockLazily()
 	defer s.unlock()
 	return j.job.record != nil && j.job.record.stream
-}
-
-func (j *job) park(always bool) bool {
-	s := j.e.lock()
-	defer s.unlock()
-	return s.parking.park(j, always)
 }
 
 func (j *job) unpark() {
@@ -158,7 +168,7 @@ func (p *parking) reclaim(g *gate, urgent bool) bool {
 	r, now := g.parked.Front(), p.s.e.now()
 	// A clock that stands still, as in a synctest bubble, cannot tell a short wait from a long one.
 	if due := r.awaySince + parkGrace; !urgent && now < due && now != r.awaySince {
-		p.s.review.ringBy(due, now)
+		g.reviewBy(due, now)
 		return false
 	}
 	r.owedBy = g
@@ -181,12 +191,18 @@ func (p *parking) unpark(j *job) <-chan struct{} {
 	case r.owedBy == nil:
 		p.goOn(r)
 		return nil
-	case r.resumed == nil:
+	}
+	p.recall(r)
+	return r.resumed
+}
+
+// recall asks for r's permit back, if it has been taken.
+func (p *parking) recall(r *record) {
+	if r.owedBy != nil && r.resumed == nil {
 		r.resumed, r.returnedAt = make(chan struct{}), p.s.e.now()
 		r.owedBy.returning.PushBack(r, &r.parkNode)
 		r.owedBy.touch()
 	}
-	return r.resumed
 }
 
 // readmit finds permits for the jobs that are returning to g.
@@ -196,7 +212,7 @@ func (p *parking) readmit(g *gate) {
 		due := max(r.returnedAt, g.releasedAt) + stallLimit
 		pm, ok := g.issuer.reissue(now >= due)
 		if !ok {
-			p.s.review.ringBy(due, now)
+			g.reviewBy(due, now)
 			return
 		}
 		p.s.receive(r, pm)
@@ -206,7 +222,7 @@ func (p *parking) readmit(g *gate) {
 // received follows r's getting a permit, from its gate or from the end of a loan.
 func (p *parking) received(r *record) {
 	p.s.charge(r, true)
-	if p.excuse(r); r.parks > 0 && r.willing {
+	if p.excuse(r); r.parks > 0 && r.willing && r.willLend.Len() == 0 {
 		p.offer(r)
 	}
 }

@@ -36,7 +36,9 @@ type status struct {
 	mailbox         chan verdict
 	route           *route
 	sample          limit.Sample
-	subtasks        *gate
+	outer           *job      // the task whose nested Do this is
+	subtasks        *subtasks // its own, or those that it is one of
+	isSubtask       bool
 	exempt, metered bool // from the processors' limit; counted for it
 	ownsSubtasks    bool // what it submits and waits for does not go to the pool
 	charged         int8 // to its tenant
@@ -101,6 +103,8 @@ func (rs *records) free(r *record) {
 
 func (rs *records) shrink() { rs.all = slices.Clone(rs.all[:len(rs.all)/2]) }
 
+func (rs *records) each(yield func(*record) bool) { slices.Values(rs.all[:rs.inUse])(yield) }
+
 // running yields the record of every running job.
 func (rs *records) running(yield func(*record) bool) {
 	for _, r := range rs.all[:rs.inUse] {
@@ -122,6 +126,9 @@ func (rs *records) readClock() {
 	rs.refresh.ringBy(rs.coarseNow+coarseTick, rs.coarseNow)
 }
 
+// exemptAsStream says that r needs a permit only in order to lend it.
+func (r *record) exemptAsStream() bool { return r.stream && r.route != nil && r.lender == nil }
+
 // tell wakes the job's submitter, if it sleeps.
 func (r *record) tell(v verdict) {
 	if r.mailbox != nil {
@@ -131,7 +138,8 @@ func (r *record) tell(v verdict) {
 
 // receive gives the running job a permit back.
 func (s *scheduler) receive(r *record, p permit) {
-	if r.stream && r.route != nil {
+	if r.exemptAsStream() && r.willLend.Len() == 0 {
+		s.parking.excuse(r)
 		s.giveBack(p)
 		return
 	}
@@ -169,7 +177,7 @@ func (s *scheduler) noteTenant(j *job) {
 	}
 	s.hasTenants = true
 	for r := range s.records.running {
-		s.charge(r, r.owedBy == nil && r.heir == nil && (!r.stream || r.route == nil))
+		s.charge(r, r.owedBy == nil && r.heir == nil && !r.exemptAsStream())
 	}
 }
 
@@ -227,6 +235,9 @@ func (s *scheduler) finish(j *job, end *finale) (wokeCaller bool) {
 		s.tally.finished++
 	}
 	r, ran := j.record, j.position == running
+	if r != nil && r.used && !ran {
+		j.stall(false)
+	}
 	j.position, j.task = ended, nil
 	if r == nil {
 		return false
@@ -237,12 +248,17 @@ func (s *scheduler) finish(j *job, end *finale) (wokeCaller bool) {
 	}
 	p := r.permit
 	if r.used {
+		if r.owedBy != nil && r.lender != nil {
+			r.permit, _ = r.owedBy.issuer.reissue(true) // its lender goes on now, and must be counted
+		}
 		s.parking.ended(r)
 		p = s.loans.ended(r)
 	}
-	if ran {
+	if r.subtasks != nil {
+		r.subtasks.ended(r)
+	}
+	if s.charge(r, false); ran {
 		s.tally.active--
-		s.charge(r, false)
 		if j.keyed() {
 			s.leaveKey(j)
 		}

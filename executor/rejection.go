@@ -78,7 +78,7 @@ func (r *Rejection) begin() (*scheduler, *job, error) {
 		return nil, nil, err
 	}
 	s := j.e.lock()
-	if err := s.accepts(j, r.s.task); err != nil {
+	if err := s.accepts(&r.s); err != nil {
 		s.unlock()
 		return nil, nil, j.e.refusalFor(err)
 	}

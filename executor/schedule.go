@@ -82,7 +82,7 @@ func (e *Executor) schedule(ctx context.Context, delay time.Duration, next func(
 	if sc.state() != Running {
 		return nil, e.refusalFor(ErrShutdown)
 	}
-	s.ctx, s.cancel = context.WithCancelCause(unownedContext{ctx})
+	s.ctx, s.cancel = context.WithCancelCause(unownedContext{Context: ctx})
 	s.unwatch = context.AfterFunc(s.ctx, s.interrupt)
 	s.alarm.ring = s.fire
 	sc.schedules.PushBack(s, &s.node)

@@ -35,6 +35,7 @@ type scheduler struct {
 	durations durations
 	schedules container.List[Schedule]
 
+	orphans      int                  // subtasks whose task has ended
 	subtaskGates container.List[gate] // those at which a job waits
 	touched      container.List[gate] // where something has changed since the lock was taken
 	dismissed    []dismissal          // to be ended once the lock is released
@@ -44,6 +45,7 @@ type scheduler struct {
 // A tally counts jobs by where they are.
 type tally struct {
 	active, queued, blocked, deferred int
+	inBackground                      int    // goroutines of Defer
 	finished                          uint64 // of the jobs submitted before the seal
 	outcomes                          [Canceled + 1]uint64
 }
@@ -94,7 +96,9 @@ func (s *scheduler) gateFor(j, submitter *job, inTask bool) *gate {
 		return &s.pool.gate
 	}
 	if submitter != nil && submitter.position == running && submitter.record.ownsSubtasks {
-		return s.subtaskGateFor(j, submitter.record)
+		if j.mode == inCaller || s.orphans < s.limiter.ceiling {
+			return s.subtaskGateFor(j, submitter.record)
+		}
 	}
 	if j.mode == inCaller {
 		return s.limiter.gateFor(j, inTask)
@@ -102,27 +106,37 @@ func (s *scheduler) gateFor(j, submitter *job, inTask bool) *gate {
 	return &s.pool.gate
 }
 
-// gates returns the pool's gate and every other at which a job waits.
-func (s *scheduler) gates() []*gate {
-	gates := []*gate{&s.pool.gate}
-	for _, list := range []*container.List[gate]{&s.limiter.waitedAt, &s.subtaskGates} {
-		for g := range list.All {
-			gates = append(gates, g)
+// gates yields the pool's gate and every other at which a job waits.
+func (s *scheduler) gates(yield func(*gate) bool) {
+	if !yield(&s.pool.gate) {
+		return
+	}
+	for _, gates := range []*roster{&s.limiter.waitedAt, &s.subtaskGates} {
+		for g := range gates.All {
+			if !yield(g) {
+				return
+			}
 		}
 	}
-	return gates
 }
 
 func (s *scheduler) touchAll() {
-	for _, g := range s.gates() {
+	for g := range s.gates {
 		g.touch()
 	}
 }
 
 func (e *Executor) reviewGates() {
-	s := e.lock()
+	s, now := e.lock(), e.now()
 	s.review.rang()
-	s.touchAll()
+	for g := range s.gates {
+		if g.reviewAt > now {
+			s.review.ringBy(g.reviewAt, now)
+		} else if g.reviewAt != 0 {
+			g.reviewAt = 0
+			g.touch()
+		}
+	}
 	s.unlockAndEnd()
 }
 

@@ -55,7 +55,7 @@ func (g *gate) shedOverdue() {
 			sh.checkAt = max(next, now+gap)
 		}
 	}
-	g.s.review.ringBy(sh.checkAt, now)
+	g.reviewBy(sh.checkAt, now)
 }
 
 // shedIfStale sheds j, whose turn has come, if it has waited too long in lasting overload. A fresher

@@ -80,20 +80,27 @@ func (e *Executor) shutDown(to State) []Job {
 	s.advance(to)
 	s.stirred = true
 	var dropped []Job
-	for _, g := range s.gates() {
+	for g := range s.gates {
 		g.refuseBlocked(errShutdown, func(j *job) bool {
 			w := j.record.waitedBy.Front()
-			j.draining = to == ShuttingDown && w != nil && j.finishesWorkOf(w.task)
+			j.draining = to == ShuttingDown && (j.inBackground() || w != nil && j.finishesWorkOf(w.task))
 			return j.draining
 		})
 	}
-	var interrupted []*job
+	var (
+		interrupted []*job
+		aborted     []context.CancelCauseFunc
+	)
 	if to == Stopping {
-		for _, g := range s.gates() {
+		for g := range s.gates {
 			dropped = append(dropped, g.dropQueued(errShutdown)...)
 		}
-		for r := range s.records.running {
-			interrupted = append(interrupted, r.job)
+		for r := range s.records.each {
+			if j := r.job; j.position == running {
+				interrupted = append(interrupted, j)
+			} else if j.position == deferred && j.inBackground() {
+				aborted = append(aborted, j.trail.abort)
+			}
 		}
 	}
 	var schedules []*Schedule
@@ -109,6 +116,9 @@ func (e *Executor) shutDown(to State) []Job {
 	for _, j := range interrupted {
 		j.cancel(ErrStopped)
 	}
+	for _, abort := range aborted {
+		abort(ErrStopped)
+	}
 	defer forEach(0, len(schedules), func(i int) { schedules[i].abandon(errShutdown) })
 	endAll(dismissed)
 	return dropped
@@ -116,7 +126,7 @@ func (e *Executor) shutDown(to State) []Job {
 
 // tryTerminate is the only way to Tidying and Terminated.
 func (s *scheduler) tryTerminate() {
-	if t := &s.tally; s.state() >= Tidying || s.pool.size+t.active+t.queued+t.blocked > 0 {
+	if t := &s.tally; s.state() >= Tidying || s.pool.size+t.active+t.queued+t.blocked+t.inBackground > 0 {
 		return
 	}
 	// Submitters may still be inside hooks. Wait for those, but let no more in, or a steady stream

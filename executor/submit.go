@@ -81,12 +81,26 @@ func (s *submission) submit() error {
 		return s.place()
 	}
 	if j.trail.observers != nil {
-		j.trail.observers.submitted(j)
+		s.tellObservers()
 	}
 	if j.trail.stages == nil {
 		return s.place()
 	}
 	return s.admit(j.beginAdmission())
+}
+
+func (s *submission) tellObservers() {
+	told := false
+	defer func() {
+		if !told {
+			if s.job.trail.stages != nil {
+				s.job.beginAdmission()
+			}
+			_ = s.refuse(errGoexit) // nobody is left to tell
+		}
+	}()
+	s.job.trail.observers.submitted(s.job)
+	told = true
 }
 
 // place offers an admitted job to the scheduler, and then to the rejection policy.
@@ -99,7 +113,7 @@ func (s *submission) place() error {
 		return nil
 	}
 	sc := j.e.lock()
-	if err := sc.accepts(j, s.task); err != nil {
+	if err := sc.accepts(s); err != nil {
 		sc.unlock()
 		return s.refuse(err)
 	}
@@ -130,7 +144,7 @@ func (s *submission) offer(sc *scheduler) bool {
 		return sc.pool.place(j, false) || g.displaceFor(j)
 	}
 	if j.mode == inCaller && s.task != nil {
-		s.wait = newWait(s.task, j, nil)
+		s.wait, sc.records.of(j).outer = newWait(s.task, j, nil), s.task
 		if g == &sc.pool.gate && sc.loans.lendAtOnce(s.wait) {
 			return true
 		}
@@ -149,13 +163,13 @@ func (s *submission) offer(sc *scheduler) bool {
 	return false
 }
 
-// accepts says why j, from the given task, cannot be taken at all, if so.
-func (s *scheduler) accepts(j, task *job) error {
+// accepts says why a job cannot be taken at all, if so.
+func (s *scheduler) accepts(sub *submission) error {
 	if state := s.state(); state != Running {
-		if state > ShuttingDown || !j.finishesWorkOf(task) {
+		if state > ShuttingDown || !sub.background && !sub.job.finishesWorkOf(sub.task) {
 			return ErrShutdown
 		}
-		j.draining = true
+		sub.job.draining = true
 	}
 	return nil
 }
@@ -182,6 +196,11 @@ func (s *submission) refuse(cause error) error {
 func (s *submission) end(v verdict) error {
 	if s.ended = true; s.job.trail != nil && !s.background {
 		s.job.trail.host = s.task
+	}
+	if s.background {
+		sc := s.job.e.lock()
+		s.job.position = ending
+		sc.unlock()
 	}
 	return s.job.end(v.outcome, v.err)
 }

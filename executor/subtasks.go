@@ -37,7 +37,11 @@ func (m *semaphore) release(permit) {
 
 // subtasks issues permits for what a task of Do or Call submits and waits for, on a pool with no
 // size. The pool's few Workers would make each request wait for the others.
-type subtasks struct{ semaphore }
+type subtasks struct {
+	semaphore
+	jobs     int
+	orphaned bool // the task has ended, so only the ceiling bounds how many such there are
+}
 
 // subtaskGateFor returns the gate of parent's subtasks, which theirs share. A caller of Do brings
 // its own goroutine, so it needs a gate only to wait for its key.
@@ -50,10 +54,27 @@ func (s *scheduler) subtaskGateFor(j *job, parent *record) *gate {
 		t := new(subtasks)
 		t.limit = max(minSubtasks, runtime.GOMAXPROCS(0))
 		t.gate.init(s, t, &s.subtaskGates)
-		parent.subtasks = &t.gate
+		parent.subtasks = t
 	}
-	r.subtasks = parent.subtasks
-	return r.subtasks
+	r.subtasks, r.isSubtask = parent.subtasks, true
+	r.subtasks.count(1)
+	return &r.subtasks.gate
+}
+
+func (t *subtasks) count(delta int) {
+	if t.jobs += delta; t.orphaned {
+		t.gate.s.orphans += delta
+	}
+}
+
+// ended follows the end of one of the subtasks, or of their task.
+func (t *subtasks) ended(r *record) {
+	if r.isSubtask {
+		t.count(-1)
+	} else {
+		t.orphaned = true
+		t.gate.s.orphans += t.jobs
+	}
 }
 
 func (t *subtasks) room() int { return t.gate.s.limits.Queue - t.backlog() }

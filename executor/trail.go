@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -17,10 +18,10 @@ type trail struct {
 	parked         atomic.Bool // ever
 	result         error       // of the latest run; before the first, the latest refusal
 	goexit         *PanicError
-	host           *job              // the task on whose goroutine it ends without having run
-	limit          *ConcurrencyLimit // that held it back
-	abort          func()            // cancels a job whose admission was deferred
-	answeredBy     int32             // the layer's index, counted from 1
+	host           *job                    // the task on whose goroutine it ends without having run
+	limit          *ConcurrencyLimit       // that held it back
+	abort          context.CancelCauseFunc // cancels a job whose admission was deferred
+	answeredBy     int32                   // the layer's index, counted from 1
 	phase          phase
 	answered       bool
 	relabelled     bool // by an Admit hook
@@ -62,7 +63,7 @@ func (j *job) markWaiting() {
 	}
 }
 
-// Waited, in a hook, is how long the job has been blocked or queued.
+// Waited tells a hook how long the job has been blocked or queued.
 func (j Job) Waited() time.Duration {
 	if j.job == nil || j.job.trail == nil || j.job.trail.since == 0 {
 		return 0
@@ -109,7 +110,7 @@ func (j *job) findHost() *job {
 	}
 	s := j.e.lockLazily()
 	defer s.unlock()
-	if task.position != running {
+	if task.position != running || j.position == running {
 		return nil
 	}
 	return task
@@ -195,7 +196,7 @@ func (j *job) resultTo(r *Result, f *finale) {
 	if t.parked.Load() {
 		r.Parked = Job{job: j}.Parked()
 	}
-	if t.answered && f.err == nil {
+	if t.answered && t.answeredBy > 0 && f.err == nil {
 		r.AnsweredBy = j.e.chain.nameOf(int(t.answeredBy) - 1)
 	}
 	if t.limit != nil {

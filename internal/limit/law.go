@@ -94,6 +94,7 @@ type Law struct {
 	epoch       uint16 // jobs that started in an earlier one are not sampled
 	starts      int    // since the last tick
 	arrivals    int    // likewise
+	overdue     bool   // the latest timed job from an earlier epoch took far too long
 	impatient   bool   // the latest timed job to be given up was
 	completions int    // since the last tick
 	completedAt seconds
@@ -163,13 +164,16 @@ func (l *Law) End(s Sample, took time.Duration, how Ending) {
 		}
 		l.impatient = took.Seconds() < enough*l.baseline.long()
 	}
+	if s.timed && s.epoch != l.epoch {
+		l.overdue = took.Seconds() > 2*l.baseline.long()
+	}
 	if how == GivenUp && l.impatient {
 		how = Inconclusive
 	}
 	if how == Failed && took.Seconds() > 3*l.baseline.long() && l.baseline.known() {
 		how = GivenUp // by something on the way to the dependency
 	}
-	if l.limit == 0 && s.epoch != l.epoch && how != GivenUp || l.limit > 0 && how == GivenUp && int16(s.epoch-l.steering.epoch) < 0 {
+	if l.limit == 0 && s.epoch != l.epoch && how != GivenUp && !l.overdue || l.limit > 0 && how == GivenUp && int16(s.epoch-l.steering.epoch) < 0 {
 		how = Inconclusive // it is from before the episode, or the limit
 	}
 	if w.endings[how]++; how == Failed {
@@ -184,7 +188,7 @@ func (l *Law) End(s Sample, took time.Duration, how Ending) {
 		if l.probe.ended++; how == Completed {
 			l.probe.cohort.add(s, took.Seconds())
 		}
-	case how == Completed && s.epoch == l.epoch:
+	case how == Completed && (s.epoch == l.epoch || l.limit == 0):
 		if w.latency.add(s, took.Seconds()); l.ceiling > 0 && took.Seconds() > 2*l.baseline.long() {
 			w.slow++
 		}

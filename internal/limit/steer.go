@@ -97,30 +97,30 @@ func (l *Law) steer(now seconds, load Load) {
 		work = s.work + (work-s.work)*min(max(0.06/noise, 0.25), 0.5)
 	}
 	if s.work, s.verified = work, max(s.verified, work); s.verdictDue && !roomy {
-		s.verdictDue, s.thrashes = false, work > 1.3*s.before.work()+1 && s.before.completed > 0
+		s.verdictDue, s.thrashes = false, work > 1.3*s.before.work()+1 && s.before.length > 0
 	}
 	switch target := l.allowance(work, load); {
 	case work < 0.6*s.verified && inflation > 1.3:
 		l.beginProbe(now, work, target) // either the dependency can do less, or its jobs take longer
 	case !w.wanted, w.endings[Completed] == 0:
 	case roomy:
-		l.grow(target, noise)
+		l.grow(target, noise, inflation+noise < 1.06)
 	default:
 		s.calm = 0
 		l.setLimit(target)
 	}
 	if l.restart(now); l.probe.due == 0 && l.probe.phase == notProbing {
-		l.probe.due = now
+		l.scheduleProbe(now, s.latency)
 	}
 }
 
 // grow raises a limit that holds jobs back from a dependency with room to spare, faster each time.
-func (l *Law) grow(target, noise float64) {
+func (l *Law) grow(target, noise float64, ample bool) {
 	s := &l.steering
 	switch s.calm++; {
-	case s.calm == 2, s.calm > 2 && noise > 0.12:
+	case s.calm == 1 && ample, s.calm == 2 && !ample, s.calm > 2 && noise > 0.12:
 		target = max(target, (1.5-min(noise, 0.3))*l.limit)
-	case s.calm > 2:
+	case s.calm >= 2:
 		target = max(target, 2*l.limit)
 	}
 	if s.calm >= min(1+s.setbacks, 2) && l.limit < l.watcher.usual {

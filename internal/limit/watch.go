@@ -46,7 +46,7 @@ func sum(readings []reading) (total reading) {
 	return total
 }
 
-func (r reading) work() float64      { return r.unloaded / r.length }
+func (r reading) work() float64      { return r.unloaded / max(r.length, 1e-12) }
 func (r reading) latency() seconds   { return r.took / max(r.completed, 1) }
 func (r reading) long() seconds      { return r.squares / max(r.took, 1e-12) }
 func (r reading) inflation() float64 { return max(r.took, 1e-12) / max(r.unloaded, 1e-12) }
@@ -229,9 +229,10 @@ func (l *Law) impose(now seconds, load Load, r reading) {
 	if b := &l.baseline; b.mixed() && !stalled {
 		work = min(work, 1.3*r.bottleneck(b.long())) // the quick jobs got through, however many came
 	}
-	// It may be doing less because it is crowded.
-	if work = max(work, l.watcher.usual); stalled {
-		work += 2
+	if stalled {
+		work = 1.5*l.watcher.usual + 2
+	} else if r.completed < 2*minEndings {
+		work = max(work, l.watcher.usual)
 	}
 	l.watcher.n = 0
 	l.steering = steering{since: now, before: r, crowd: load.Working, latency: l.baseline.long(), work: work, verdictDue: true}
