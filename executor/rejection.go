@@ -111,7 +111,11 @@ func (r *Rejection) RunInCaller() error {
 	if r.settled, r.s.ended = true, true; j.trail != nil {
 		j.trail.ranInCaller = true
 	}
-	s.claim(j, permit{}).byPolicy = true
+	var p permit
+	if j.record != nil && j.record.route != nil {
+		p = j.record.route.issue() // it counts against its name like any other
+	}
+	s.claim(j, p).byPolicy = true
 	r.waitOfTask(s, false) // ends with the job
 	s.unlock()
 	r.result = j.runUnlessAbandoned()

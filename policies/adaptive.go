@@ -21,7 +21,7 @@ import (
 // one executor, those of Execute and Submit too. So it suits jobs that share one bottleneck.
 //
 // It owns the executor's core and max, and starts them at minWorkers. A SetLimits that changes max
-// sets a new maxWorkers. It can serve one executor at a time.
+// sets a new maxWorkers, and the pool goes on from there. It can serve one executor at a time.
 func AdaptiveLimit(minWorkers, maxWorkers int) executor.Middleware {
 	const name = "adaptive_limit"
 	if minWorkers < 1 || maxWorkers < minWorkers {

@@ -107,5 +107,5 @@ func TestASuccessAllocatesOnlyTheTimeoutsContext(t *testing.T) {
 	inert := executor.Middleware{Admit: func(ctx context.Context, _ executor.Job) (context.Context, error) { return ctx, nil }}
 	stack := allocations(policies.RateLimit(rate.NewLimiter(rate.Inf, 0)), policies.Retry(3),
 		policies.CircuitBreaker(gobreaker.Settings{}), policies.Timeout(time.Hour))
-	wantEqual(t, "allocations beyond the executor's", stack-allocations(inert, inert, inert, inert), 1)
+	wantEqual(t, "allocations beyond the executor's", stack-allocations(inert), 1)
 }

@@ -112,12 +112,10 @@ func Between(floor, ceiling int) Law {
 	return l
 }
 
-// Bound changes the bounds of a law that Between made.
+// Bound changes the bounds of a law that Between made, and sets the limit to the new ceiling.
 func (l *Law) Bound(floor, ceiling int) {
-	l.floor, l.ceiling = float64(floor), float64(ceiling)
-	if l.limit > 0 {
-		l.setLimit(l.limit)
-	}
+	l.floor, l.ceiling, l.limit = float64(floor), float64(ceiling), float64(ceiling)
+	l.probe.phase = notProbing
 }
 
 // Limit returns 0 if there is none.

@@ -100,7 +100,7 @@ func (l *Law) steer(now seconds, load Load) {
 		s.verdictDue, s.thrashes = false, work > 1.3*s.before.work()+1 && s.before.length > 0
 	}
 	switch target := l.allowance(work, load); {
-	case work < 0.6*s.verified && inflation > 1.3:
+	case work < 0.6*s.verified && inflation > 1.3 && w.wanted:
 		l.beginProbe(now, work, target) // either the dependency can do less, or its jobs take longer
 	case !w.wanted, w.endings[Completed] == 0:
 	case roomy:
