@@ -47,18 +47,20 @@ func (s *submission) do() error {
 	if err := s.submit(); s.ended {
 		return err
 	}
-	if s.mailbox != nil {
+	waited := s.mailbox != nil
+	if waited {
 		if v := s.awaitPermit(); v.dismisses() {
 			return s.end(v)
 		}
-		return s.job.runUnlessAbandoned()
 	}
-	if s.job.e.scheduler.limiter.crowded.Load() {
+	if s.job.e.scheduler.limiter.crowded.Load() && s.parent == nil {
 		// The requests behind this one wait in Go's scheduler, where they cannot be shed. Let them
-		// come as far as the queue.
+		// come as far as the queue, and let those that are served be answered.
 		runtime.Gosched()
+	} else if !waited {
+		return s.job.run()
 	}
-	return s.job.run()
+	return s.job.runUnlessAbandoned()
 }
 
 // A verdict wakes a sleeping submitter. A blocked one gets one when its job is placed or refused.

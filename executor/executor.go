@@ -20,6 +20,7 @@ type Executor struct {
 
 	// These look after their own synchronisation.
 	observers observers
+	lagMeter  lagMeter
 	yielder   yielder
 	mailboxes sync.Pool
 	log       errorLog

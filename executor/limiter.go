@@ -3,7 +3,6 @@ package executor
 import (
 	"cmp"
 	"math"
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -288,15 +287,12 @@ func (l *limiter) fillAll() {
 
 // askLaws is the limiter's tick.
 func (e *Executor) askLaws() {
-	// How long a goroutine waits for its turn is how short the processors are.
-	start := e.now()
-	runtime.Gosched()
-	now, procs := e.now(), runtime.GOMAXPROCS(0)
-
+	now := e.now()
+	reading := e.lagMeter.read(&e.clock, now)
 	s := e.lock()
 	l := &s.limiter
 	l.tick.rang()
-	events := l.reviewRoutes(now, l.reviewProcessors(now, now-start, procs))
+	events := l.reviewRoutes(now, l.reviewProcessors(now, reading))
 	if (l.active.Len() > 0 || l.processors.Limited()) && s.state() < Tidying {
 		l.tick.ringBy(now+lawTick, now)
 	}
@@ -306,11 +302,12 @@ func (e *Executor) askLaws() {
 	}
 }
 
-func (l *limiter) reviewProcessors(now instant, lag time.Duration, procs int) []Event {
-	l.processors.Tick(now, lag, procs, limit.Load{Working: l.working, Waiting: l.waitedAt.Len()})
+func (l *limiter) reviewProcessors(now instant, reading limit.Reading) []Event {
+	l.processors.Tick(now, reading, limit.Load{Working: l.working, Waiting: l.waitedAt.Len()})
 	if l.sized {
 		l.processors = limit.Processors{}
 	}
+	l.shared.gate.shedder.patience = l.processors.Patience()
 	l.crowded.Store(l.processors.Limited())
 	return l.shared.show(nil, ConcurrencyLimit{All: true, Value: l.processors.Limit(), Reason: "processors"})
 }

@@ -110,7 +110,8 @@ func (j *job) findHost() *job {
 	}
 	s := j.e.lockLazily()
 	defer s.unlock()
-	if task.position != running || j.position == running {
+	hosting := task.position == running || task.position == ending && task == j.trail.host
+	if !hosting || j.position == running {
 		return nil
 	}
 	return task

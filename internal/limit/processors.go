@@ -3,31 +3,41 @@ package limit
 import "time"
 
 const (
-	// The processors are short when the lag has passed shortLag and has kept rising.
-	shortLag = 30 * time.Millisecond
-	rises    = 3
-	shortFor = 250 * time.Millisecond
-	// The limit is raised while the lag is below lowLag and cut while it is above highLag, both
+	// The processors are short when the run queue has risen again and again for shortFor, and the
+	// lag is beyond shortLag.
+	shortFor = 200 * time.Millisecond
+	shortLag = 50 * time.Millisecond
+	rises    = 4
+	// The limit is raised, quickly while the lag is below lowLag, and cut while it is above highLag, both
 	// counted from the lag that remains when almost no job runs.
-	lowLag, highLag = 2 * time.Millisecond, 8 * time.Millisecond
+	lowLag, highLag = 3 * time.Millisecond, 8 * time.Millisecond
 	// It is lifted when it has kept up with the arrivals for this long.
 	settled = 2 * time.Second
 )
 
-// Processors limits all jobs together while the processors cannot keep up. Its signal is the lag:
-// how long a goroutine waits for its turn. A lag that is high but steady comes from a fixed number
-// of clients, or from other work, and is left alone. The zero value has no limit.
-type Processors struct {
-	limit       float64
-	peak        time.Duration // of the lag, in this rise
-	rises       int
-	began, last time.Duration // of this rise; the lag before this one
-	peakAt      time.Duration
-	ambient     time.Duration
-	strained    time.Duration // until when latencies are not to be trusted
-	now         time.Duration
+// A Reading is the state of Go's scheduler.
+type Reading struct {
+	Procs, Runnable int
+	Lag             time.Duration // how long a goroutine waited for its turn
+}
 
-	since            time.Duration
+// Processors limits all jobs together while the processors cannot keep up. A lag that is high but
+// steady comes from a fixed number of clients, or from other work, and is left alone. The zero value
+// has no limit.
+type Processors struct {
+	limit         float64
+	now           time.Duration
+	strainedUntil time.Duration
+
+	began, peakAt time.Duration // of the present rise of the run queue
+	peak, rises   int
+
+	tolerated time.Duration // a lag that a limit has been found not to help
+
+	relievedAt       time.Duration // when the lag was last short
+	lag, ambient     time.Duration // smoothed; what other work adds to it
+	crowdedTicks     int
+	since, interval  time.Duration // of this period; between starts, in the one before
 	arrivals, starts int
 }
 
@@ -41,7 +51,10 @@ func (p *Processors) Limited() bool { return p.limit > 0 }
 func (p *Processors) Admits(working int) bool { return p.limit == 0 || working < int(p.limit) }
 
 // Strained reports whether jobs have lately been slowed by waiting for a processor.
-func (p *Processors) Strained() bool { return p.now < p.strained }
+func (p *Processors) Strained() bool { return p.now < p.strainedUntil }
+
+// Patience is as for a [Law].
+func (p *Processors) Patience() time.Duration { return max(2*highLag, 3*p.interval) }
 
 // Arrive counts a job that wants to start.
 func (p *Processors) Arrive() { p.arrivals++ }
@@ -49,28 +62,24 @@ func (p *Processors) Arrive() { p.arrivals++ }
 // Start counts one that does.
 func (p *Processors) Start() { p.starts++ }
 
-// Tick takes a measurement of the lag.
-func (p *Processors) Tick(now, lag time.Duration, procs int, load Load) {
-	if p.now = now; lag > shortLag {
-		p.strained = now + 4*lag
+// Tick lets the law act.
+func (p *Processors) Tick(now time.Duration, r Reading, load Load) {
+	if p.now = now; r.Lag > shortLag/2 {
+		p.strainedUntil = now + 4*r.Lag
 	}
 	if p.limit == 0 {
-		p.watch(now, lag, procs)
-		p.arrivals, p.starts = 0, 0
+		p.watch(r)
 		return
 	}
-	floor, last := float64(procs), p.last
-	p.last = lag
-	if p.limit <= floor && load.Working <= procs {
-		p.ambient += (lag - p.ambient) / 8
-	} else if lag < p.ambient {
-		p.ambient -= (p.ambient - lag) / 16
+	if r.Lag < shortLag || load.Working > max(p.Limit(), r.Runnable/2) {
+		p.relievedAt = now
+	} else if now-p.relievedAt > settled/4 {
+		*p = Processors{now: now, tolerated: 2 * r.Lag} // other work keeps the processors busy
+		return
 	}
-	switch {
-	case min(lag, last) > highLag+2*p.ambient && load.Working <= p.Limit():
-		p.limit = max(floor, 0.85*p.limit-0.5)
-	case lag < lowLag+p.ambient && load.Waiting > 0 && load.Working >= p.Limit()/2:
-		p.limit = 1.1*p.limit + 0.25
+	p.steer(r, load)
+	if p.starts > 0 {
+		p.interval = (now - p.since) / time.Duration(p.starts)
 	}
 	if now-p.since >= settled {
 		if p.arrivals-p.starts <= p.arrivals/100 {
@@ -80,17 +89,45 @@ func (p *Processors) Tick(now, lag time.Duration, procs int, load Load) {
 	}
 }
 
-func (p *Processors) watch(now, lag time.Duration, procs int) {
+func (p *Processors) watch(r Reading) {
 	switch {
-	case lag < shortLag/2:
-		p.peak, p.rises, p.began = 0, 0, now
-	case lag > p.peak+p.peak/5:
-		p.peak, p.peakAt = lag, now
+	case r.Runnable <= r.Procs && r.Lag < highLag:
+		p.began, p.peak, p.rises, p.arrivals, p.tolerated = p.now, r.Procs, 0, 0, 0
+	case r.Runnable > p.peak+p.peak/5:
+		p.peak, p.peakAt = r.Runnable, p.now
 		p.rises++
-	case now-p.peakAt > 10*p.peak:
+	case p.now-p.peakAt > settled:
 		p.rises = 0
 	}
-	if p.rises >= rises && lag > 2*shortLag && now-p.began > shortFor && p.arrivals > 0 {
-		p.limit, p.since, p.arrivals, p.starts = float64(2*procs), now, 0, 0
+	// The run queue stops growing when new connections no longer get as far as that.
+	growing := p.rises >= rises && p.peak > 16*r.Procs && p.peakAt-p.began > shortFor || r.Lag > shortFor
+	if growing && r.Lag > max(shortLag, p.tolerated) && p.arrivals > 0 {
+		p.relievedAt, p.limit, p.since, p.arrivals, p.starts = p.now, float64(2*r.Procs), p.now, 0, 0
+	}
+}
+
+func (p *Processors) steer(r Reading, load Load) {
+	floor := float64(r.Procs)
+	if load.Working > p.Limit()+r.Procs {
+		return // the last cut has yet to work
+	}
+	p.lag += (min(r.Lag, 2*(p.lag+highLag)) - p.lag) / 2
+	// The lag is that of other work only if more goroutines keep waiting than there are jobs.
+	if p.crowdedTicks++; r.Runnable <= min(load.Working, r.Procs) || r.Lag < highLag {
+		p.crowdedTicks = 0
+	}
+	if p.limit < floor+1 && p.crowdedTicks >= 8 {
+		p.ambient += (max(2*p.lag-2*highLag, 0) - p.ambient) / 2
+	} else if p.lag < p.ambient/4 || p.crowdedTicks == 0 {
+		p.ambient -= p.ambient / 16
+	}
+	wanted := load.Waiting > 0 && load.Working >= p.Limit()/2
+	switch {
+	case p.lag > highLag+p.ambient:
+		p.limit = max(floor, 0.93*p.limit-0.25)
+	case wanted && p.lag < lowLag+p.ambient:
+		p.limit = 1.1*p.limit + 0.25
+	case wanted:
+		p.limit = 1.02*p.limit + 0.05
 	}
 }
