@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -149,11 +150,13 @@ func (c *hookContext) Value(key any) any {
 		}
 		return c.job
 	case ownerKey:
-		if t := c.job.trail; key.e == c.job.e && t != nil && t.host != nil {
-			return t.host
-		} else if key.e == c.job.e {
-			return c.job
+		if key.e != c.job.e {
+			break
 		}
+		if t := c.job.trail; t != nil {
+			return cmp.Or(t.host.Load(), c.job)
+		}
+		return c.job
 	}
 	return c.values.Value(key)
 }

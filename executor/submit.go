@@ -194,8 +194,8 @@ func (s *submission) refuse(cause error) error {
 
 // end ends a job that never ran, on its submitter's goroutine.
 func (s *submission) end(v verdict) error {
-	if s.ended = true; s.job.trail != nil && !s.background {
-		s.job.trail.host = s.task
+	if s.ended = true; s.task != nil && s.job.trail != nil && !s.background {
+		s.job.trail.host.Store(s.task)
 	}
 	if s.background {
 		sc := s.job.e.lock()

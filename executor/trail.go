@@ -18,7 +18,7 @@ type trail struct {
 	parked         atomic.Bool // ever
 	result         error       // of the latest run; before the first, the latest refusal
 	goexit         *PanicError
-	host           *job                    // the task on whose goroutine it ends without having run
+	host           atomic.Pointer[job]     // the task on whose goroutine it ends without having run
 	limit          *ConcurrencyLimit       // that held it back
 	abort          context.CancelCauseFunc // cancels a job whose admission was deferred
 	answeredBy     int32                   // the layer's index, counted from 1
@@ -101,7 +101,7 @@ func (j *job) applies(i int) bool {
 
 // findHost returns the task whose permit the hooks of a job that never ran may borrow.
 func (j *job) findHost() *job {
-	task := j.trail.host
+	task := j.trail.host.Load()
 	if task == nil && j.trail.started == 0 && j.mode == attached {
 		task = j.e.ownerOf(j.ctx)
 	}
@@ -110,7 +110,7 @@ func (j *job) findHost() *job {
 	}
 	s := j.e.lockLazily()
 	defer s.unlock()
-	hosting := task.position == running || task.position == ending && task == j.trail.host
+	hosting := task.position == running || task.position == ending && task == j.trail.host.Load()
 	if !hosting || j.position == running {
 		return nil
 	}
@@ -122,7 +122,8 @@ func (j *job) runRecoverHooks(f *finale) {
 		return
 	}
 	t, hooks := j.trail, j.e.chain.staged
-	t.phase, t.answered, t.host = returned, false, j.findHost()
+	t.phase, t.answered = returned, false
+	t.host.Store(j.findHost())
 	for f.err != nil && f.layer < len(hooks) {
 		f.layer++
 		i := len(hooks) - f.layer
@@ -159,7 +160,7 @@ func (j *job) runDoneHooks(f *finale) {
 	j.resultTo(&result, f)
 	if f.step == doneHooks && j.e.chain.hasDone {
 		if t.started == 0 {
-			t.host = j.findHost()
+			t.host.Store(j.findHost())
 		}
 		for f.layer < len(hooks) {
 			f.layer++
