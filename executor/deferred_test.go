@@ -139,3 +139,24 @@ func TestAHookMayAnswerAndThenDefer(t *testing.T) {
 		equal(t, "value", got, 42)
 	})
 }
+
+func TestG9_AHookOfAJobThatAnotherHookSubmittedCanWaitOnTheExecutor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p *pool
+		refusingLater := deferring(func(executor.Job) error { return errBoom })
+		refusingLater.If = func(job executor.Job) bool { return job.Name == "child" }
+		refusing := onAdmit(func(executor.Job) error { return errBoom })
+		refusing.If = func(job executor.Job) bool { return job.Name == "grandchild" }
+		submitting := onDone(func(ctx context.Context, job executor.Job, _ executor.Result) {
+			if job.Name == "child" {
+				is(t, p.Execute(ctx, nop, executor.Named("grandchild")), errBoom)
+			}
+		})
+		p = newPool(t, executor.Single(), callingDoWhenDone("grandchild", &p), executor.WithMiddleware(submitting, refusingLater, refusing))
+		p.finishesWhileAwaited(1, func(ctx context.Context) error {
+			_, err := p.submit(ctx, nop, executor.Named("child")).Wait(ctx)
+			is(t, err, errBoom)
+			return nil
+		})
+	})
+}
