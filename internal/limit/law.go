@@ -2,7 +2,7 @@
 // guards it, counts jobs into it, and says what time it is. docs/overload.md explains the laws.
 //
 // A [Law] watches the jobs of one name, and sets no limit until they pile up while no more of them
-// end (watch.go). It then allows the work that the dependency really does, and a little more
+// end (episode.go). It then allows the work that the dependency really does, and a little more
 // (steer.go). That is throughput times unloaded latency, which it measures now and then by allowing
 // less for a moment (probe.go). [Processors] is the one limit over all names.
 package limit

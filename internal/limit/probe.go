@@ -62,7 +62,7 @@ func (l *Law) advanceProbe(now seconds, load Load) {
 	latency := max(total.long(), l.baseline.long())
 	// A queue at a bottleneck would have moved in the time that it takes to work it off.
 	if p.phase != following && (s.before.grown < s.before.completed/2 && !l.baseline.mixed() || l.ceiling > 0) && load.Working >= l.Limit() &&
-		now-max(l.completedAt, p.began) > 0.1+3*max(latency, s.latency)*(1+float64(load.Working)/max(s.work, 1)) {
+		now-max(l.completedAt, p.began) > 0.1+3*s.before.latency()+3*max(latency, s.latency)*(1+float64(load.Working)/max(s.work, 1)) {
 		l.abandonProbe(now, load)
 		return
 	}
@@ -123,7 +123,8 @@ func (l *Law) endProbe(now seconds, load Load) {
 	case inflation < 1/(1+margin):
 		l.baseline.replace(&p.cohort)
 		s.work = min(s.work, max(s.work*inflation, p.depth))
-		l.beginProbe(now, s.work, l.allowance(s.work, load)) // it may be lower still
+		// It may be lower still, and by many times if the baseline was learnt in a crowd.
+		l.beginProbe(now, min(s.work, 16+s.work/4), l.allowance(s.work, load))
 	case inflation <= 1+margin:
 		s.confirmed = true
 		if p.agreements = agreements + 1; math.Abs(math.Log(inflation)) > 0.05+1.5*noise {

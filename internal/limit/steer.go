@@ -10,7 +10,7 @@ type steering struct {
 
 	work        float64 // jobs' worth that the dependency does
 	doubtedWork float64 // work, before probes began to doubt the baseline
-	verified    float64 // work, after the last probe
+	verified    float64 // the most work since the last probe
 	thrashes    bool    // the dependency did less in the crowd than it does now
 	verdictDue  bool    // on that
 	confirmed   bool    // a probe has borne out the baseline
@@ -22,7 +22,7 @@ type steering struct {
 
 	since              seconds
 	arrivals, unserved int
-	behind             bool // it was, in the period before
+	behind             bool // the limit did not keep up with the arrivals in the period before
 }
 
 // allowance is the limit for a dependency that does so many jobs' worth of work. The excess keeps it
@@ -45,64 +45,60 @@ func (l *Law) allowance(work float64, load Load) float64 {
 
 func (l *Law) steer(now seconds, load Load) {
 	w, s := &l.window, &l.steering
-	if l.outlived(now) || l.disproved(now, load) {
-		l.lift(now)
-		return
-	}
-	if l.limit == l.ceiling && s.before.length == 0 {
-		l.lift(now)
-		return
-	}
-	if l.silent(now) {
-		return
-	}
-	if now >= l.probe.due && l.probe.due > 0 && load.Waiting > 0 && w.endings[Completed] > 0 && (s.behind || l.ceiling > 0) {
-		l.beginProbe(now, s.work, l.limit)
-		return
-	}
 	age, total, noise := now-w.began, w.latency.total(), l.baseline.noiseOf(&w.latency)
-	if age < max(minWindow, s.latency) || total.n < 4 || (noise > 0.08 || total.n < 12) && age < max(0.4, 2*s.latency) {
-		if w.givenUp() >= 2*minEndings && w.givenUp() > 4*total.n && s.crowd == 0 {
-			s.work /= 2
-			l.setLimit(l.limit / 2)
-			l.restart(now)
-		}
-		return
+	precise := noise <= 0.08 && total.n >= 2*minEndings
+	switch {
+	case l.outlived(now) || l.disproved(now, load) || l.limit == l.ceiling && s.unproven():
+		l.lift(now)
+	case l.silent(now):
+	case l.probeDue(now, load):
+		l.beginProbe(now, s.work, l.limit)
+	case age >= max(minWindow, s.latency) && total.n >= 4 && (precise || age >= max(0.4, 2*s.latency)):
+		l.adjust(now, load, noise)
+	case w.givenUp() >= 2*minEndings && w.givenUp() > 4*total.n && s.crowd == 0:
+		s.work /= 2
+		l.setLimit(l.limit / 2)
+		l.restart(now)
 	}
+}
+
+// unproven says that the limit is one that Between began with, and no congestion has been seen.
+func (s *steering) unproven() bool { return s.before.length == 0 }
+
+func (l *Law) probeDue(now seconds, load Load) bool {
+	return l.probe.due > 0 && now >= l.probe.due && load.Waiting > 0 && l.window.endings[Completed] > 0 &&
+		(l.steering.behind || l.ceiling > 0)
+}
+
+// adjust sets the limit from a window with enough samples.
+func (l *Law) adjust(now seconds, load Load, noise float64) {
+	w, s := &l.window, &l.steering
 	// Work is known from latency and from throughput. After a change they err in opposite directions.
 	inflation, byLatency := l.baseline.compare(&w.latency)
 	byThroughput := l.read(now).work()
-	if excess := byThroughput / l.limit; excess > 1.25+2*noise && inflation < 0.8-noise {
+	work := math.Sqrt(byLatency * byThroughput)
+	switch stragglers := inflation < 1.6 && byThroughput < byLatency/2.5; {
+	case byThroughput/l.limit > 1.25+2*noise && inflation < 0.8-noise:
 		l.baseline.replace(&w.latency) // no more work can be done than is in flight
 		l.probe.agreements = 0
 		l.restart(now)
 		return
-	}
-	work := math.Sqrt(byLatency * byThroughput)
-	if inflation < 1.6 && byThroughput < byLatency/2.5 {
-		if l.ceiling > 0 && s.before.length == 0 {
-			l.lift(now)
-			return
-		}
-		work = byLatency // the rest of those in flight are stuck, and hold nobody up
+	case stragglers && s.unproven():
+		l.lift(now)
+		return
+	case stragglers:
+		work = byLatency // they hold nobody up
 	}
 	roomy := inflation*byLatency/work*(1+0.7*noise) < (1+l.allowance(work, load)/work)/2
-	if !roomy && age < 2*s.latency {
+	if !roomy && now-w.began < 2*s.latency {
 		return
 	}
-	l.baseline.learnScatter(&w.latency)
-	s.latency = max(total.long(), 0.75*s.latency, l.baseline.long())
-	s.patience, s.crowd = l.baseline.long(), 0
-	if change := work / s.work; !roomy && change > 0.6 || noise > 0.1 {
-		work = s.work + (work-s.work)*min(max(0.06/noise, 0.25), 0.5)
-	}
-	if s.work, s.verified = work, max(s.verified, work); s.verdictDue && !roomy {
-		s.verdictDue, s.thrashes = false, work > 1.3*s.before.work()+1 && s.before.length > 0
-	}
-	switch target := l.allowance(work, load); {
-	case work < 0.6*s.verified && inflation > 1.3 && w.wanted:
-		l.beginProbe(now, work, target) // either the dependency can do less, or its jobs take longer
-	case !w.wanted, w.endings[Completed] == 0:
+	l.takeIn(work, noise, roomy)
+	switch target := l.allowance(s.work, load); {
+	case !w.wanted:
+	case s.work < 0.6*s.verified && inflation > 1.3:
+		l.beginProbe(now, s.work, target) // either the dependency can do less, or its jobs take longer
+	case w.endings[Completed] == 0:
 	case roomy:
 		l.grow(target, noise, inflation+noise < 1.06)
 	default:
@@ -111,6 +107,20 @@ func (l *Law) steer(now seconds, load Load) {
 	}
 	if l.restart(now); l.probe.due == 0 && l.probe.phase == notProbing {
 		l.scheduleProbe(now, s.latency)
+	}
+}
+
+// takeIn updates what is known of the dependency. Only a large and clear change counts in full.
+func (l *Law) takeIn(work, noise float64, roomy bool) {
+	s, ls := &l.steering, &l.window.latency
+	l.baseline.learnScatter(ls)
+	s.latency = max(ls.total().long(), 0.75*s.latency, l.baseline.long())
+	s.patience, s.crowd = l.baseline.long(), 0
+	if !roomy && work > 0.6*s.work || noise > 0.1 {
+		work = s.work + (work-s.work)*min(max(0.06/noise, 0.25), 0.5)
+	}
+	if s.work, s.verified = work, max(s.verified, work); s.verdictDue && !roomy {
+		s.verdictDue, s.thrashes = false, work > 1.3*s.before.work()+1
 	}
 }
 
@@ -151,7 +161,8 @@ func (l *Law) disproved(now seconds, load Load) bool {
 		s.crowd = 0
 	}
 	expected := s.before.completed / s.before.length * (now - w.began)
-	return s.crowd > 0 && now-w.began > s.before.length/2 && s.before.completed >= minEndings && w.completed() > 1.6*expected+3*math.Sqrt(expected)+minEndings
+	return s.crowd > 0 && now-w.began > s.before.length/2 && s.before.completed >= minEndings &&
+		w.completed() > 1.6*expected+3*math.Sqrt(expected)+minEndings
 }
 
 // silent says whether the dependency has stalled. That is no reason to cut the limit, unless it
@@ -165,7 +176,7 @@ func (l *Law) silent(now seconds) bool {
 		l.setLimit(max(l.limit, l.allowance(s.work, Load{})))
 	case now-max(w.began, l.completedAt) < max(0.25, 4*s.latency):
 		return w.completed() == 0
-	case w.givenUp() == 0 && l.ceiling > 0 && w.wanted && s.before.length == 0:
+	case w.givenUp() == 0 && w.wanted && s.unproven():
 		l.setLimit(2 * l.limit) // nothing has shown that it needs to be so low
 	case w.givenUp() == 0:
 		s.silences = max(s.silences, 1)

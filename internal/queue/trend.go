@@ -35,7 +35,7 @@ func (t *Trend) Arrived(now time.Duration, waiting, running int) {
 		t.shortfall--
 		return
 	}
-	if !ongoing || waiting == 0 && !t.Overloaded(now, running) {
+	if !ongoing && now-t.grewAt > lull || t.grewAt == 0 || waiting == 0 && !t.Overloaded(now, running) {
 		t.began = now
 	}
 	t.grewAt, t.starts = now, 0
