@@ -56,6 +56,19 @@ func TestOnlyTheCallsOfASheddableTaskAreSheddable(t *testing.T) {
 	})
 }
 
+func TestACallMadeThroughASheddableTasksSubtaskIsSheddable(t *testing.T) {
+	p, outbound := newPool(t), newPool(t)
+	must(t, p.Do(background, func(ctx context.Context) error {
+		return plainWaysIn["Go"](ctx, p.Executor, func(ctx context.Context) error {
+			return outbound.Do(ctx, func(ctx context.Context) error {
+				job, _ := executor.JobOf(ctx)
+				equal(t, "Sheddable", job.Sheddable(), true)
+				return nil
+			})
+		})
+	}, executor.Sheddable()))
+}
+
 func TestJobOfReturnsTheInnermostJob(t *testing.T) {
 	everyWayIn(t, func(t *testing.T, way string, submit wayIn) {
 		inner := newPool(t)

@@ -263,7 +263,7 @@ func (r *route) fill() {
 	}
 }
 
-// fillAll starts the jobs of all routes, by priority and then newest first.
+// fillAll starts the jobs of all routes.
 func (l *limiter) fillAll() {
 	for {
 		var best *job
@@ -274,7 +274,7 @@ func (l *limiter) fillAll() {
 			if !g.issuer.(*route).open() {
 				continue
 			}
-			if j := g.next(); j != nil && l.processorsAdmit(j) && (best == nil || cmp.Or(cmp.Compare(j.ticket.Priority, best.ticket.Priority), cmp.Compare(j.id, best.id)) > 0) {
+			if j := g.next(); j != nil && l.processorsAdmit(j) && (best == nil || l.precedes(j, best)) {
 				best = j
 			}
 		}
@@ -283,6 +283,18 @@ func (l *limiter) fillAll() {
 		}
 		l.s.start(best, best.record.route.issue())
 	}
+}
+
+// precedes orders the jobs of two routes as one route does its own: by priority and then by age.
+func (l *limiter) precedes(a, b *job) bool {
+	if a.ticket.Priority != b.ticket.Priority {
+		return a.ticket.Priority > b.ticket.Priority
+	}
+	perishable := func(j *job) bool {
+		return j.ticket.Sheddable && (l.processors.Limited() || j.record.route.gate.growing())
+	}
+	newestFirst := perishable(a) && perishable(b)
+	return newestFirst == (a.id > b.id)
 }
 
 // askLaws is the limiter's tick.

@@ -76,6 +76,7 @@ type Middleware struct {
 	// Recover runs when the job has failed, panicked or been refused or dropped, last layer to first,
 	// before the Done hooks, and even if this layer's Admit was not reached. It may [Answer] the job
 	// and return nil; otherwise it returns the error to go on with. Its context ends with the caller's.
+	// A job that never ran has no Worker. One that ran still has, unless the hook waits in [Park].
 	Recover func(context.Context, Job, error) error
 
 	// Done runs once however the job ends, last layer to first, before the job's waiter is

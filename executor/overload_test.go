@@ -77,8 +77,8 @@ func TestTenantsShareWorkerTime(t *testing.T) {
 
 func TestInLastingOverloadASheddableJobHearsWithinHalfASecond(t *testing.T) {
 	for name, opts := range fourAtATime {
-		for work, loads := range map[time.Duration][]float64{20 * time.Millisecond: {1.5, 3}, 200 * time.Millisecond: {3}} {
-			for _, load := range loads {
+		for _, work := range []time.Duration{20 * time.Millisecond, 200 * time.Millisecond} {
+			for _, load := range []float64{1.5, 3} {
 				bubble(t, fmt.Sprintf("%s, jobs of %v, %v times the capacity", name, work, load), func(t *testing.T) {
 					p, capacity, length := newPool(t, opts...), 4/work.Seconds(), 5*time.Second+100*work
 					replies := offer(load*capacity, length, func() error { return p.Do(background, sleep(work), executor.Sheddable()) })

@@ -48,7 +48,7 @@ func prepare[X any](s *submission, e *Executor, m mode, hasFunction bool, opts [
 		s.parent, s.task = found.(*job), e.ownerOf(s.caller)
 	}
 	observers := e.observers.current.Load()
-	described := len(opts) > 0 || s.parent != nil && s.parent.ranked
+	described := len(opts) > 0 || s.parent != nil && (s.parent.ranked || m == inCaller && s.parent.partOfSheddable())
 	j, x := allocate[X](described, len(e.chain.layers) > 0 || observers != nil, len(e.chain.staged) > 0)
 	j.ctx = s.caller
 	if s.parent != nil {

@@ -15,8 +15,8 @@ func (d *details) describe(e *Executor, m mode, parent *job, opts []TaskOption) 
 	d.e, d.mode = e, m
 	if parent != nil && parent.ranked {
 		d.ticket.Priority, d.ticket.Tenant = parent.ticket.Priority, parent.ticket.Tenant
-		d.ticket.Sheddable = parent.ticket.Sheddable && d.mode == inCaller && parent.Err() == nil
 	}
+	d.ticket.Sheddable = m == inCaller && parent.partOfSheddable()
 	for i, opt := range opts {
 		if opt == nil {
 			return fmt.Errorf("task option %d is nil", i+1)
@@ -24,6 +24,14 @@ func (d *details) describe(e *Executor, m mode, parent *job, opts []TaskOption) 
 		opt((*taskOptions)(d))
 	}
 	return d.check()
+}
+
+// partOfSheddable says whether j is a Sheddable task that is still wanted, or in a Group of one.
+func (j *job) partOfSheddable() bool {
+	for j != nil && !j.ticket.Sheddable && j.member() {
+		j, _ = j.ctx.Value(jobKey{}).(*job)
+	}
+	return j != nil && j.ticket.Sheddable && j.Err() == nil
 }
 
 // check follows any change of the details.
@@ -63,7 +71,8 @@ func SerialKey(k string) TaskOption { return func(o *taskOptions) { o.ticket.Key
 func Payload(v any) TaskOption { return func(o *taskOptions) { o.payload = v } }
 
 // Sheddable lets the job be served out of order, or end with [ErrShed], under overload. See
-// [WithShedding]. What its task runs by [Executor.Do] or [Call] is Sheddable too.
+// [WithShedding]. What its task, or a [Group] of its task, runs by [Executor.Do] or [Call] is
+// Sheddable too.
 func Sheddable() TaskOption { return func(o *taskOptions) { o.ticket.Sheddable = true } }
 
 // Unsheddable undoes an earlier or an inherited [Sheddable].

@@ -157,6 +157,16 @@ func TestTheCeiling(t *testing.T) {
 		sequence(t, "order", order.all(), 3, 2, 1)
 		sequence(t, "limits met", limits.all(), "ceiling", "", "ceiling", "ceiling", "ceiling")
 	})
+	bubble(t, "names that it holds are served by priority, and then in order", func(t *testing.T) {
+		p, order := newPool(t, executor.WithCeiling(1)), new(record[string])
+		p.call(sleep(time.Second))
+		for _, name := range []string{"a", "b", "c"} {
+			p.call(order.task(name), executor.Named(name))
+		}
+		p.call(order.task("urgent"), executor.Named("b"), executor.Priority(1))
+		must(t, p.Close())
+		sequence(t, "order", order.all(), "urgent", "a", "b", "c")
+	})
 	bubble(t, "tasks that fill it can still call Do", func(t *testing.T) {
 		p := newPool(t, executor.WithCeiling(10))
 		p.flood(50, inTurn(sleep(time.Second), func(ctx context.Context) error { return p.Do(ctx, sleep(time.Second)) }))

@@ -5,7 +5,8 @@ import "time"
 const (
 	// lasting is how long a backlog must have grown before it is more than a burst.
 	lasting = 1200 * time.Millisecond
-	// lull is how long a backlog that has grown for as long may then pause.
+	// lull is how long a backlog that has grown for as long may then pause. The longer it has
+	// grown the longer it may, since a slight overload pauses by chance.
 	lull = 500 * time.Millisecond
 	// echo is how soon a client that was refused may be back. Its return is no growth.
 	echo = 20 * time.Millisecond
@@ -62,8 +63,8 @@ func (t *Trend) Shed(now time.Duration) { t.deafUntil = now + echo }
 // ongoing says whether the latest peak is recent. Items may start in batches, and at low rates
 // peaks are far apart, so that is judged by starts as well as by time.
 func (t *Trend) ongoing(now time.Duration, running int) bool {
-	quiet := now - t.grewAt
-	return t.grewAt != 0 && (quiet <= t.Standing || quiet <= lull && t.grewAt-t.began >= lull || t.starts <= 16+running && quiet <= 4*lasting)
+	quiet, grew := now-t.grewAt, t.grewAt-t.began
+	return t.grewAt != 0 && (quiet <= t.Standing || grew >= lull && quiet <= min(max(lull, grew/2), 2*lasting) || t.starts <= 16+running && quiet <= 4*lasting)
 }
 
 // Growing reports whether the backlog is growing, so that its oldest items are the least worth serving.
