@@ -211,3 +211,19 @@ func ExampleRejectionPolicy() {
 	// routine: executor "default": saturated: no free Worker and no room in the queue
 	// urgent: <nil>
 }
+
+func ExampleExecutor_ConcurrencyLimits() {
+	pool, err := executor.New(executor.WithCeiling(1))
+	if err != nil {
+		panic(err)
+	}
+	defer pool.Close()
+
+	_ = pool.Do(context.Background(), func(context.Context) error {
+		for _, limit := range pool.ConcurrencyLimits() {
+			fmt.Println(limit.Job, limit.Value, limit.Reason)
+		}
+		return nil
+	}, executor.Named("report"))
+	// Output: report 1 ceiling
+}
