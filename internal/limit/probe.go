@@ -184,7 +184,9 @@ func (l *Law) doubt(now seconds, load Load, last finding, inflation, margin floa
 		l.lift(now) // the limit did not help
 		return
 	}
-	s.work = max(s.doubtedWork, s.before.work()) * inflation
+	if !s.confirmed { // otherwise it grows from where it is, in case a rival is the cause after all
+		s.work = max(s.doubtedWork, s.before.work()) * inflation
+	}
 	l.setLimit(l.allowance(s.work, load))
 }
 
