@@ -66,8 +66,11 @@ func (l *Law) steer(now seconds, load Load) {
 func (s *steering) unproven() bool { return s.before.length == 0 }
 
 func (l *Law) probeDue(now seconds, load Load) bool {
-	return l.probe.due > 0 && now >= l.probe.due && load.Waiting > 0 && l.window.endings[Completed] > 0 &&
-		(l.steering.behind || l.ceiling > 0)
+	s := &l.steering
+	if l.limit == l.ceiling && s.confirmed && s.calm > 0 {
+		return false // the dependency has room, and no finding could raise the limit
+	}
+	return l.probe.due > 0 && now >= l.probe.due && load.Waiting > 0 && l.window.endings[Completed] > 0 && (s.behind || l.ceiling > 0)
 }
 
 // adjust sets the limit from a window with enough samples.

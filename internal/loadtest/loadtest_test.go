@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -70,8 +71,8 @@ func TestTheBareServerPassesEveryHealthyKindAndFailsEveryOverload(t *testing.T) 
 }
 
 func TestRefusingOrDelayingHealthyRequestsIsHarm(t *testing.T) {
-	d, requests := light("heavy-tail"), 0
-	refusing := d.Play(t, before(func() bool { requests++; return requests%50 != 0 }))
+	var requests atomic.Int64
+	refusing := light("heavy-tail").Play(t, before(func() bool { return requests.Add(1)%50 != 0 }))
 	if f := refusing[0]; refusing.Met() || f.Share < 0.975 || f.Share > 0.985 {
 		t.Errorf("with one in fifty refused: %v", refusing)
 	}
