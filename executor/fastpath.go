@@ -45,6 +45,18 @@ func (e *Executor) lock() *scheduler {
 	return s
 }
 
+// lockToPlace is lock for a caller that will place j. A job that streams takes its turn behind those
+// whose Workers are still to be woken.
+func (e *Executor) lockToPlace(j *job) *scheduler {
+	if !j.streams() {
+		return e.lock()
+	}
+	s := &e.scheduler
+	s.mu.Lock()
+	s.closeIntake()
+	return s
+}
+
 // lockLazily is lock for a caller that takes no Worker or queue slot from a job in the intake, and
 // can overlook the jobs there. It leaves the intake open.
 func (e *Executor) lockLazily() *scheduler {

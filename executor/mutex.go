@@ -10,31 +10,23 @@ import (
 // turns get less done than one. This way the winner has a run of them.
 type mutex struct {
 	sync.Mutex
-	jammed atomic.Int32 // how many losers go straight to sleep, since standing back was in vain
+	jammed atomic.Bool // standing back was in vain, as when the lock is passing from sleeper to sleeper
 }
 
 // The pauses are in turns of an empty loop: from about 0.25 µs to 4 µs.
-const firstPause, lastPause, jamLength = 1000, 16_000, 8
+const firstPause, lastPause = 1000, 16_000
 
 func (m *mutex) Lock() {
-	if !m.TryLock() {
-		m.standBack()
-	}
-}
-
-func (m *mutex) standBack() {
-	if m.jammed.Load() > 0 {
-		m.jammed.Add(-1)
-		m.Mutex.Lock()
-		return
-	}
-	for pause := firstPause; pause <= lastPause; pause *= 2 {
-		for range pause {
-		}
-		if m.TryLock() {
+	for pause := firstPause; !m.TryLock(); pause *= 2 {
+		if pause > lastPause || m.jammed.Load() {
+			m.jammed.Store(true)
+			m.Mutex.Lock()
 			return
 		}
+		for range pause {
+		}
 	}
-	m.jammed.Store(jamLength)
-	m.Mutex.Lock()
+	if m.jammed.Load() {
+		m.jammed.Store(false)
+	}
 }

@@ -51,6 +51,7 @@ type status struct {
 type records struct {
 	all   []*record
 	inUse int
+	peak  int // the most in use during this tick
 
 	clock     *clock
 	coarseNow instant
@@ -70,6 +71,7 @@ func (rs *records) init(e *Executor) {
 		s := e.lockLazily()
 		defer s.unlock()
 		rs.refresh.rang()
+		rs.trim()
 	}
 }
 
@@ -82,6 +84,7 @@ func (rs *records) of(j *job) *record {
 		j.record = rs.all[rs.inUse]
 		j.record.job = j
 		rs.inUse++
+		rs.peak = max(rs.peak, rs.inUse)
 	}
 	return j.record
 }
@@ -96,12 +99,22 @@ func (rs *records) free(r *record) {
 		rs.all[r.index], rs.all[rs.inUse] = last, r
 		r.index, last.index = last.index, r.index
 	}
-	if len(rs.all) > 4*rs.inUse+spareRecords {
-		rs.shrink()
+	if rs.plentyFor(rs.inUse) {
+		rs.roughly() // so that trim follows
 	}
 }
 
-func (rs *records) shrink() { rs.all = slices.Clone(rs.all[:len(rs.all)/2]) }
+func (rs *records) plentyFor(jobs int) bool { return len(rs.all) > 4*jobs+spareRecords }
+
+// trim lets go of the records that a whole tick has not needed.
+func (rs *records) trim() {
+	if rs.plentyFor(rs.peak) {
+		rs.all = slices.Clone(rs.all[:2*rs.peak])
+	}
+	if rs.peak = rs.inUse; rs.plentyFor(rs.inUse) {
+		rs.readClock()
+	}
+}
 
 func (rs *records) each(yield func(*record) bool) { slices.Values(rs.all[:rs.inUse])(yield) }
 

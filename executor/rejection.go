@@ -77,7 +77,7 @@ func (r *Rejection) begin() (*scheduler, *job, error) {
 	if err := r.s.caller.Err(); err != nil {
 		return nil, nil, err
 	}
-	s := j.e.lock()
+	s := j.e.lockToPlace(j)
 	if err := s.accepts(&r.s); err != nil {
 		s.unlock()
 		return nil, nil, j.e.refusalFor(err)

@@ -112,7 +112,7 @@ func (s *submission) place() error {
 	if j.streams() && j.e.stream(j) {
 		return nil
 	}
-	sc := j.e.lock()
+	sc := j.e.lockToPlace(j)
 	if err := sc.accepts(s); err != nil {
 		sc.unlock()
 		return s.refuse(err)
