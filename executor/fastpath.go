@@ -103,12 +103,10 @@ func (j *job) streams() bool {
 
 // stream tries to place j, which streams, by a shortcut.
 func (e *Executor) stream(j *job) (placed bool) {
-	s := &e.scheduler
-	if j.markWaiting(); s.intake.push(j) {
+	if j.markWaiting(); e.scheduler.intake.push(j) {
 		return true
 	}
-	s.mu.Lock()
-	s.closeIntake()
+	s := e.lockToPlace(j)
 	if placed = s.state() == Running && s.pool.place(j, true); placed {
 		if s.settle(); s.intakeAttended() {
 			s.swapIntake(s.vacancies())
